@@ -1,0 +1,1 @@
+"""What every kernel shares: BLAS wrappers, vector loops and interrupt polling."""

@@ -1,0 +1,106 @@
+# BLAS and LAPACK with arguments by value. Matrices are column-major, and symmetric or triangular
+# ones use their upper triangle (the lower triangle of a C-ordered array).
+# Callers keep every dimension below 2^31; `_inputs` refuses larger data.
+
+from nanlasso_blas_int cimport blas_int
+from scipy.linalg.cython_blas cimport (
+    daxpy, ddot, dgemm, dgemv, drot, dsyrk, dtrsm, dtrsv, sgemm, ssyrk,
+)
+from scipy.linalg.cython_lapack cimport dpotrf, dpotri, dtrtri, spotrf
+
+ctypedef fused real:
+    float
+    double
+
+
+cdef inline char* _flag(bint transposed) noexcept nogil:
+    return <char*>"T" if transposed else <char*>"N"
+
+
+cdef inline double dot(blas_int n, const double* x, const double* y) noexcept nogil:
+    """x'y"""
+    cdef blas_int one = 1
+    return ddot(&n, <double*>x, &one, <double*>y, &one)
+
+
+cdef inline void axpy(blas_int n, double a, const double* x, double* y) noexcept nogil:
+    """y += a x"""
+    cdef blas_int one = 1
+    daxpy(&n, &a, <double*>x, &one, y, &one)
+
+
+cdef inline void rot(blas_int n, double* x, double* y, double c, double s) noexcept nogil:
+    """(x, y) = (c x + s y, c y - s x)"""
+    cdef blas_int one = 1
+    drot(&n, x, &one, y, &one, &c, &s)
+
+
+cdef inline void gemv(
+    bint trans, blas_int m, blas_int n, double a, const double* A, blas_int lda,
+    const double* x, double b, double* y,
+) noexcept nogil:
+    """y = a op(A) x + b y, with A of m x n. An empty A leaves y as it is."""
+    cdef blas_int one = 1
+    dgemv(_flag(trans), &m, &n, &a, <double*>A, &lda, <double*>x, &one, &b, y, &one)
+
+
+cdef inline void gemm(
+    bint trans_a, bint trans_b, blas_int m, blas_int n, blas_int k, real a,
+    const real* A, blas_int lda, const real* B, blas_int ldb, real b, real* C, blas_int ldc,
+) noexcept nogil:
+    """C = a op(A) op(B) + b C, with C of m x n and inner dimension k"""
+    if real is double:
+        dgemm(_flag(trans_a), _flag(trans_b), &m, &n, &k, &a,
+              <double*>A, &lda, <double*>B, &ldb, &b, C, &ldc)
+    else:
+        sgemm(_flag(trans_a), _flag(trans_b), &m, &n, &k, &a,
+              <float*>A, &lda, <float*>B, &ldb, &b, C, &ldc)
+
+
+cdef inline void syrk(
+    bint trans, blas_int n, blas_int k, real a, const real* A, blas_int lda,
+    real b, real* C, blas_int ldc,
+) noexcept nogil:
+    """C = a op(A) op(A)' + b C, with C of n x n and inner dimension k"""
+    if real is double:
+        dsyrk(<char*>"U", _flag(trans), &n, &k, &a, <double*>A, &lda, &b, C, &ldc)
+    else:
+        ssyrk(<char*>"U", _flag(trans), &n, &k, &a, <float*>A, &lda, &b, C, &ldc)
+
+
+cdef inline void trsv(
+    bint trans, blas_int n, const double* R, blas_int ldr, double* x,
+) noexcept nogil:
+    """x = op(R)^-1 x"""
+    cdef blas_int one = 1
+    dtrsv(<char*>"U", _flag(trans), <char*>"N", &n, <double*>R, &ldr, x, &one)
+
+
+cdef inline void trsm(
+    bint trans, blas_int n, blas_int k, const double* R, blas_int ldr, double* B, blas_int ldb,
+) noexcept nogil:
+    """B = op(R)^-1 B, with B of n x k"""
+    cdef double one = 1
+    dtrsm(<char*>"L", <char*>"U", _flag(trans), <char*>"N", &n, &k, &one, <double*>R, &ldr, B, &ldb)
+
+
+cdef inline bint potrf(blas_int n, real* A, blas_int lda) noexcept nogil:
+    """Overwrite A with R, where R'R = A. False if A is not positive definite."""
+    cdef blas_int info = 0
+    if real is double:
+        dpotrf(<char*>"U", &n, A, &lda, &info)
+    else:
+        spotrf(<char*>"U", &n, A, &lda, &info)
+    return info == 0
+
+
+cdef inline void potri(blas_int n, double* R, blas_int ldr) noexcept nogil:
+    """Overwrite R with (R'R)^-1."""
+    cdef blas_int info = 0
+    dpotri(<char*>"U", &n, R, &ldr, &info)
+
+
+cdef inline void trtri(blas_int n, double* R, blas_int ldr) noexcept nogil:
+    """Overwrite R with its inverse."""
+    cdef blas_int info = 0
+    dtrtri(<char*>"U", <char*>"N", &n, R, &ldr, &info)

@@ -1,0 +1,3 @@
+foreach nanlasso_kernel : []
+  nanlasso_kernels += '_kernels/impute' / nanlasso_kernel
+endforeach

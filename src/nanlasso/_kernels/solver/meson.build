@@ -1,0 +1,3 @@
+foreach nanlasso_kernel : ['probe']
+  nanlasso_kernels += '_kernels/solver' / nanlasso_kernel
+endforeach

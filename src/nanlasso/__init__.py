@@ -1,3 +1,14 @@
 """Sparse linear regression for data with missing covariates."""
 
+from importlib import import_module
+from types import ModuleType
+
 __version__ = "0.1.0"
+
+_LAZY_MODULES = ("dask", "penalty", "plot", "simulate", "sklearn")
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in _LAZY_MODULES:
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

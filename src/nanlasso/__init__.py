@@ -3,6 +3,9 @@
 from importlib import import_module
 from types import ModuleType
 
+from . import covariates as covariates
+from ._impute import impute as impute
+
 __version__ = "0.1.0"
 
 _LAZY_MODULES = ("dask", "penalty", "plot", "simulate", "sklearn")

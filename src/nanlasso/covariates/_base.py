@@ -1,27 +1,26 @@
-"""What all covariate models share: reading tables, standardising, and work over row blocks."""
+"""What all covariate models share: reading tables, the guard, and work over row blocks."""
 
+import inspect
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from .._inputs import Array, Schema, read_table, write_table
 from .._threads import parallel_map, row_blocks, use_threads
-from ._law import Law
+from ._estimate import Estimate
+from ._guard import screen
 
-
-@dataclass(frozen=True)
-class Estimate:
-    """x = mean + scale * z, with z drawn from `law`."""
-
-    mean: Array
-    scale: Array
-    law: Law
+__all__ = ["CovariateModel", "Estimate"]
 
 
 class CovariateModel(ABC):
-    """A Gaussian model of the rows of X. It never sees y."""
+    """A Gaussian model of the rows of X. It never sees y.
+
+    A subclass keeps each argument of its constructor in an attribute of the same name.
+    """
 
     schema: Schema | None = None
     estimate: Estimate | None = None
@@ -31,12 +30,30 @@ class CovariateModel(ABC):
         """Estimate the parameters from a validated array with gaps, which must not be changed."""
 
     @property
+    def _guarded(self) -> bool:
+        """Whether wild readings are kept out of `_estimate` and of other columns' imputations.
+
+        False for a model that promises the textbook formula.
+        """
+        return True
+
+    @property
     def fitted(self) -> bool:
+        """Whether the model can impute."""
         return self.estimate is not None
 
     def describe(self) -> str:
         """One line for a summary: the family and its setting."""
         return type(self).__name__
+
+    def __repr__(self) -> str:
+        arguments = [
+            f"{name}={_brief(getattr(self, name))}"
+            for name, parameter in inspect.signature(type(self)).parameters.items()
+            if _brief(getattr(self, name, parameter.default)) != _brief(parameter.default)
+        ]
+        call = f"{type(self).__name__}({', '.join(arguments)})"
+        return f"<{call}, fitted: {self.describe()}>" if self.fitted else call
 
     def fit(self, X: Any, *, n_threads: int | None = None) -> Self:
         """Estimate the model from a table with gaps."""
@@ -46,34 +63,72 @@ class CovariateModel(ABC):
 
     def impute(self, X: Any, *, n_threads: int | None = None) -> Any:
         """A copy of X with each gap replaced by its conditional mean."""
-        values, schema = read_table(X, self.schema)
+        return self._on_table(self._impute_values, X, n_threads)
+
+    def conditional_std(self, X: Any, *, n_threads: int | None = None) -> Any:
+        """A table like X of each gap's conditional standard deviation, with 0 where observed."""
+        return self._on_table(self._conditional_std_values, X, n_threads)
+
+    def _on_table(
+        self, method: Callable[[np.ndarray], Array], X: Any, n_threads: int | None
+    ) -> Any:
+        n_features = len(self._fitted_estimate().mean)
+        is_row = self.schema is None and np.ndim(X) == 1
+        values, schema = read_table(X, Schema(n_features) if is_row else self.schema)
         with use_threads(n_threads):
-            return write_table(self._impute_values(values), schema, X)
+            return write_table(method(values), schema, X)
 
     # The methods below take validated arrays, for the rest of the package.
 
     def _fit_values(self, values: np.ndarray, schema: Schema) -> Self:
-        self.estimate = self._estimate(values)
+        if self._guarded:
+            screened, fences = screen(values)
+            self.estimate = replace(self._estimate(screened), fences=fences)
+        else:
+            self.estimate = self._estimate(values)
         self.schema = schema
         return self
 
     def _impute_values(self, values: np.ndarray) -> Array:
         """A new C-ordered float64 array."""
-        estimate = self.estimate
-        assert estimate is not None
+        estimate = self._fitted_estimate(values)
+        out = np.empty(values.shape)
+        parallel_map(lambda rows: estimate.impute(values[rows], out[rows]), self._blocks(values))
+        return out
+
+    def _conditional_std_values(self, values: np.ndarray) -> Array:
+        estimate = self._fitted_estimate(values)
         out = np.empty(values.shape)
 
-        def fill(rows: slice) -> None:
-            Z = np.ascontiguousarray((values[rows] - estimate.mean) / estimate.scale)
-            estimate.law.fill(Z)
-            gaps = np.isnan(values[rows])
-            out[rows] = np.where(gaps, estimate.mean + estimate.scale * Z, values[rows])
+        def compute(rows: slice) -> None:
+            out[rows] = estimate.conditional_std(values[rows])
 
-        parallel_map(fill, row_blocks(*values.shape))
+        parallel_map(compute, self._blocks(values))
         return out
 
     def _contrast_variances(self, values: np.ndarray, coef: Array) -> Array:
         """Var(x'coef | the observed entries), for each row."""
-        assert self.estimate is not None
-        missing = np.ascontiguousarray(np.isnan(values))
-        return self.estimate.law.contrast_variances(missing, coef * self.estimate.scale)
+        estimate = self._fitted_estimate(values)
+        parts = parallel_map(
+            lambda rows: estimate.contrast_variances(values[rows], coef), self._blocks(values)
+        )
+        return np.concatenate(parts)
+
+    def _blocks(self, values: np.ndarray) -> list[slice]:
+        return row_blocks(*values.shape, self._fitted_estimate().law.block_entries)
+
+    def _fitted_estimate(self, values: np.ndarray | None = None) -> Estimate:
+        """The parameters, once they are known to exist and to suit `values`."""
+        if self.estimate is None:
+            raise ValueError(f"This {type(self).__name__} model is not fitted: call fit(X) first.")
+        if values is not None and values.shape[1] != len(self.estimate.mean):
+            raise ValueError(
+                f"X has {values.shape[1]} columns, but the model has {len(self.estimate.mean)}."
+            )
+        return self.estimate
+
+
+def _brief(value: Any) -> str:
+    """An argument's repr, or the shape of an array."""
+    shape = (len(value),) if isinstance(value, list) else getattr(value, "shape", ())
+    return f"<{' x '.join(map(str, shape))} array>" if shape else repr(value)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._inputs import Array
+from .._threads import BLOCK_ENTRIES
 
 Mask = NDArray[np.bool_]
 
@@ -20,6 +21,11 @@ class Law(ABC):
 
     #: The law's name in a saved model.
     kind: ClassVar[str]
+
+    @property
+    def block_entries(self) -> int:
+        """How many entries a block of rows should hold."""
+        return BLOCK_ENTRIES
 
     @abstractmethod
     def fill(self, Z: Array) -> None:
@@ -49,3 +55,19 @@ class Law(ABC):
     @abstractmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
         """The inverse of `arrays`. ValueError if they could not have come from it."""
+
+
+def saved_array(
+    arrays: dict[str, np.ndarray], name: str, shape: tuple[int | None, ...], *, finite: bool = True
+) -> Array:
+    """A saved float64 array of this shape, where None is any length. ValueError otherwise."""
+    array = arrays.get(name)
+    if (
+        not isinstance(array, np.ndarray)
+        or array.dtype.newbyteorder("=") != np.float64
+        or array.ndim != len(shape)
+        or any(wanted not in (None, got) for wanted, got in zip(shape, array.shape, strict=True))
+        or not np.all(np.isfinite(array) if finite else ~np.isnan(array))
+    ):
+        raise ValueError(f"The covariate model's array {name!r} is absent or damaged.")
+    return np.array(array, dtype=np.float64, order="C")

@@ -1,3 +1,6 @@
-foreach nanlasso_kernel : []
+foreach nanlasso_kernel : [
+  'columns',
+  'dense',
+]
   nanlasso_kernels += '_kernels/impute' / nanlasso_kernel
 endforeach

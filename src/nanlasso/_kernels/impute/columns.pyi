@@ -1,0 +1,17 @@
+import numpy as np
+
+def extremes(X: np.ndarray, count: np.ndarray, low: np.ndarray, high: np.ndarray) -> None: ...
+def power_sums(
+    X: np.ndarray, origin: np.ndarray, gain: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> None: ...
+def standardise(
+    X: np.ndarray, columns: np.ndarray, mean: np.ndarray, gain: np.ndarray, Z: np.ndarray
+) -> None: ...
+def complete(
+    X: np.ndarray,
+    position: np.ndarray,
+    mean: np.ndarray,
+    scale: np.ndarray,
+    Z: np.ndarray,
+    out: np.ndarray,
+) -> None: ...

@@ -1,0 +1,56 @@
+"""Columns that say nothing about each other."""
+
+from typing import Self
+
+import numpy as np
+
+from .._inputs import Array
+from ._base import CovariateModel, Estimate
+from ._law import Law, Mask
+from ._moments import column_moments
+
+
+class IndependentLaw(Law):
+    """K = I"""
+
+    kind = "independent"
+
+    def __init__(self, n_features: int) -> None:
+        self.n_features = n_features
+
+    def fill(self, Z: Array) -> None:
+        Z[...] = np.fmax(Z, 0.0) + np.fmin(Z, 0.0)  # both ignore NaN, and neither branches
+
+    def variances(self, missing: Mask) -> Array:
+        return missing.astype(np.float64)
+
+    def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
+        return missing @ contrast**2
+
+    def precision_times(self, Z: Array) -> Array:
+        return Z.copy()
+
+    def precision_diagonal(self) -> Array:
+        return np.ones(self.n_features)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
+        return cls(n_features)
+
+
+class Independent(CovariateModel):
+    """Independent columns: each gap gets its column's mean."""
+
+    @property
+    def _guarded(self) -> bool:
+        return False
+
+    def describe(self) -> str:
+        return "Independent (column means)"
+
+    def _estimate(self, X: np.ndarray) -> Estimate:
+        moments = column_moments(X)
+        return Estimate(moments.mean, moments.scale, IndependentLaw(X.shape[1]))

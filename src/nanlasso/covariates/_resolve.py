@@ -1,0 +1,45 @@
+"""The `covariates` argument of the public calls."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from .._inputs import Schema
+from ._auto import Auto
+from ._base import CovariateModel
+
+
+def fitted_model(covariates: Any, values: np.ndarray, schema: Schema) -> CovariateModel:
+    """A fitted model for this table, which later changes to the caller's model do not touch.
+
+    "auto" and an unfitted model are fitted to `values`. A fitted one is checked against them.
+    """
+    model = copy.copy(as_model(covariates))
+    if not model.fitted:
+        return model._fit_values(values, schema)
+    model._fitted_estimate(values)
+    unnamed = Schema(values.shape[1]).feature_names
+    if model.schema is not None and unnamed not in (
+        model.schema.feature_names,
+        schema.feature_names,
+    ):
+        for ours, theirs in zip(model.schema.feature_names, schema.feature_names, strict=True):
+            if ours != theirs:
+                raise ValueError(
+                    f"X has the column {theirs!r} where the fitted covariate model has {ours!r}. "
+                    "Give X the model's columns, or pass an unfitted model."
+                )
+    model.schema = schema
+    return model
+
+
+def as_model(covariates: Any) -> CovariateModel:
+    """The caller's own model, or a new `Auto`."""
+    if isinstance(covariates, CovariateModel):
+        return covariates
+    if isinstance(covariates, str) and covariates == "auto":
+        return Auto()
+    raise (ValueError if isinstance(covariates, str) else TypeError)(
+        f'covariates must be "auto" or a model such as covariates.Dense(), not {covariates!r}.'
+    )

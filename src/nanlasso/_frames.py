@@ -1,0 +1,135 @@
+"""One view of pandas, polars and Arrow frames. Importing this module imports narwhals.
+
+narwhals says what a column holds and builds new columns. Whole blocks of numbers move through each
+library's own calls, which are several times as fast on wide frames and often copy nothing.
+"""
+
+from collections import Counter
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+
+class Frame:
+    """A data frame's columns, by position."""
+
+    def __init__(self, native: Any, name: str) -> None:
+        self.native = native
+        self.is_pandas = nw.dependencies.is_pandas_like_dataframe(native)
+        self.is_arrow = nw.dependencies.is_pyarrow_table(native)
+        if self.is_pandas:
+            labels, self._types = native.columns.tolist(), native.dtypes.tolist()
+        elif self.is_arrow:
+            labels, self._types = native.column_names, native.schema.types
+        elif nw.dependencies.is_polars_dataframe(native):
+            labels, self._types = native.columns, native.dtypes
+        else:
+            raise TypeError(
+                f"{name} is a {type(native).__name__}. Pass a pandas or polars DataFrame or an "
+                "Arrow Table, and collect a lazy frame first."
+            )
+        self.n_rows = len(native)
+        self.names = list(map(str, labels))
+        if len(set(self.names)) < len(labels):
+            repeated = Counter(self.names).most_common(1)[0][0]
+            raise ValueError(f"{name} has more than one column named {repeated!r}. Rename one.")
+
+    def _column(self, position: int) -> Any:
+        if self.is_pandas:
+            return self.native.iloc[:, position]
+        return self.native.column(position) if self.is_arrow else self.native.to_series(position)
+
+    def _series(self, position: int) -> Any:
+        return nw.from_native(self._column(position), series_only=True)
+
+    def kinds(self) -> list[str]:
+        """For each column: "number", "category", "time", "text" or "object"."""
+        examples = {dtype: position for position, dtype in enumerate(self._types)}
+        kinds = {dtype: self._kind(position) for dtype, position in examples.items()}
+        return [kinds[dtype] for dtype in self._types]
+
+    def _kind(self, position: int) -> str:
+        if isinstance(self._types[position], np.dtype):
+            code = self._types[position].kind
+            return "number" if code in "biuf" else "time" if code in "mM" else "object"
+        dtype = self._series(position).dtype
+        if dtype.is_numeric() or dtype == nw.Boolean:
+            return "number"
+        if dtype in (nw.Categorical, nw.Enum):
+            return "category"
+        return "time" if dtype.is_temporal() else "text" if dtype == nw.String else "object"
+
+    def all_doubles(self) -> bool:
+        return {str(dtype) for dtype in set(self._types)} <= {
+            "float64" if self.is_pandas else "double" if self.is_arrow else "Float64"
+        }
+
+    def numbers(self, positions: list[int]) -> np.ndarray:
+        """These numeric columns as floats, with NaN for nulls. It may be the frame's own memory."""
+        types = {str(dtype).lower() for dtype in {self._types[j] for j in positions}}
+        dtype = np.float32 if types <= {"float32", "float"} else np.float64
+        if self.is_arrow:
+            out = np.empty((len(positions), self.n_rows), dtype)
+            for row, position in zip(out, positions, strict=True):
+                row[:] = self.native.column(position).to_numpy()
+            return out.T
+        whole = positions == list(range(len(self.names)))
+        if self.is_pandas:
+            part = self.native if whole else self.native.take(positions, axis=1)
+            return part.to_numpy(dtype=dtype, na_value=np.nan)
+        part = self.native if whole else self.native[:, positions]
+        if not types <= {"float32", "float64"}:
+            part = part.cast(nw.get_native_namespace(part).Float64)
+        return part.to_numpy()
+
+    def cells(self, position: int) -> list[Any]:
+        column = self._column(position)
+        if self.is_pandas:
+            return column.to_numpy(dtype=object).tolist()
+        return column.to_pylist() if self.is_arrow else column.to_list()
+
+    def level_order(self, position: int) -> list[Any]:
+        """The order that a categorical column declares for its levels, if any."""
+        declared = self.is_pandas or self._series(position).dtype == nw.Enum
+        return list(getattr(self._types[position], "categories", ())) if declared else []
+
+    def like(self, values: np.ndarray, names: list[str]) -> Any:
+        """A frame of this kind, with these rows, that holds `values`."""
+        library = nw.get_native_namespace(self.native)
+        if self.is_pandas:
+            labels = self.native.columns if names == self.names else names
+            return library.DataFrame(values, index=self.native.index, columns=labels, copy=False)
+        columns = dict(zip(names, np.ascontiguousarray(values.T), strict=True))
+        return library.table(columns) if self.is_arrow else library.DataFrame(columns)
+
+    def replace(self, columns: dict[int, Any]) -> Any:
+        """A copy with new columns at some positions. A list of levels keeps its column's type."""
+        library = nw.get_native_namespace(self.native)
+        new = [
+            self._new_column(library, j, columns[j]) if j in columns else self._column(j)
+            for j in range(len(self.names))
+        ]
+        if self.is_arrow:
+            return library.table(new, names=self.names)
+        if not self.is_pandas:
+            return library.DataFrame(new)
+        return library.concat(new, axis=1).set_axis(self.native.columns, axis=1)
+
+    def _new_column(self, library: Any, position: int, values: Any) -> Any:
+        dtype = self._types[position]
+        kind = self._kind(position) if isinstance(values, list) else "number"
+        declared = self.level_order(position) if kind == "category" else []
+        # A level that the model knows may be new to this frame's own list of levels.
+        levels = list(dict.fromkeys([*declared, *values])) if declared else []
+        if kind not in ("category", "text") and not (self.is_pandas and kind == "object"):
+            dtype = None
+        if self.is_arrow:
+            column = library.array(values)
+            return column if dtype is None else column.cast(dtype)
+        if not self.is_pandas:
+            dtype = library.Enum(levels) if levels else dtype
+            return library.Series(self.names[position], values, dtype=dtype, strict=False)
+        if levels:
+            dtype = library.CategoricalDtype(levels, dtype.ordered)
+        return library.Series(values, index=self.native.index, dtype=dtype)

@@ -158,15 +158,23 @@ def write_indicators(codes: NDArray[np.intp], column: Column, out: NDArray[np.fl
     out[codes < 0] = nan
 
 
-def fill_levels(cells: Sequence[Any], column: Column, indicators: NDArray[np.float64]) -> list[Any]:
-    """The cells, with each gap given the level whose imputed indicator is largest."""
+def fill_levels(
+    cells: Sequence[Any], gaps: NDArray[np.bool_], column: Column, indicators: NDArray[np.float64]
+) -> list[Any]:
+    """The cells, with each gap given the level whose imputed indicator is largest.
+
+    A level that the model has not seen is among the `gaps`, but it was observed, so it stays.
+    """
     filled = list(cells)
     if column.levels:
         # A level is written as this table writes it, where it does.
-        own = {label(_level(cell)): cell for cell in dict.fromkeys(cells)}
+        distinct = dict.fromkeys(cells)
+        own = {label(_level(cell)): cell for cell in distinct}
         levels = [own.get(label(level), level) for level in column.levels]
-        likeliest = indicators[:, 0] > 0.5 if len(levels) == 2 else indicators.argmax(axis=1)
-        for row, (cell, code) in enumerate(zip(cells, likeliest.tolist(), strict=True)):
-            if is_missing(cell):
+        blanks = set(filter(is_missing, distinct))
+        chances = indicators[gaps]
+        likeliest = chances[:, 0] > 0.5 if len(levels) == 2 else chances.argmax(axis=1)
+        for row, code in zip(np.flatnonzero(gaps).tolist(), likeliest.tolist(), strict=True):
+            if cells[row] in blanks:
                 filled[row] = levels[code]
     return filled

@@ -5,6 +5,8 @@ library's own calls, which are several times as fast on wide frames and often co
 """
 
 from collections import Counter
+from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -43,11 +45,24 @@ class Frame:
     def _series(self, position: int) -> Any:
         return nw.from_native(self._column(position), series_only=True)
 
+    @cached_property
+    def _runs(self) -> list[tuple[Any, int]]:
+        """Each run of columns of one type, and its length. Types compare faster than they hash."""
+        return [(dtype, len(list(run))) for dtype, run in groupby(self._types)]
+
+    @cached_property
+    def dtype_names(self) -> set[str]:
+        return {str(dtype).lower() for dtype in {dtype for dtype, _ in self._runs}}
+
     def kinds(self) -> list[str]:
         """For each column: "number", "category", "time", "text" or "object"."""
-        examples = {dtype: position for position, dtype in enumerate(self._types)}
-        kinds = {dtype: self._kind(position) for dtype, position in examples.items()}
-        return [kinds[dtype] for dtype in self._types]
+        known: dict[Any, str] = {}
+        kinds: list[str] = []
+        for dtype, length in self._runs:
+            if dtype not in known:
+                known[dtype] = self._kind(len(kinds))
+            kinds += [known[dtype]] * length
+        return kinds
 
     def _kind(self, position: int) -> str:
         if isinstance(self._types[position], np.dtype):
@@ -60,34 +75,35 @@ class Frame:
             return "category"
         return "time" if dtype.is_temporal() else "text" if dtype == nw.String else "object"
 
-    def all_doubles(self) -> bool:
-        return {str(dtype) for dtype in set(self._types)} <= {
-            "float64" if self.is_pandas else "double" if self.is_arrow else "Float64"
-        }
-
     def numbers(self, positions: list[int]) -> np.ndarray:
         """These numeric columns as floats, with NaN for nulls. It may be the frame's own memory."""
-        types = {str(dtype).lower() for dtype in {self._types[j] for j in positions}}
-        dtype = np.float32 if types <= {"float32", "float"} else np.float64
-        if self.is_arrow:
-            out = np.empty((len(positions), self.n_rows), dtype)
-            for row, position in zip(out, positions, strict=True):
-                row[:] = self.native.column(position).to_numpy()
-            return out.T
         whole = positions == list(range(len(self.names)))
+        single = self.dtype_names <= {"float32", "float"}
+        floats = single or self.dtype_names <= {"float64", "double"}
         if self.is_pandas:
             part = self.native if whole else self.native.take(positions, axis=1)
-            return part.to_numpy(dtype=dtype, na_value=np.nan)
-        part = self.native if whole else self.native[:, positions]
-        if not types <= {"float32", "float64"}:
-            part = part.cast(nw.get_native_namespace(part).Float64)
-        return part.to_numpy()
+            return part.to_numpy(dtype=np.float32 if single else np.float64, na_value=np.nan)
+        if not self.is_arrow:
+            part = self.native if whole else self.native[:, positions]
+            return (part if floats else part.cast(nw.get_native_namespace(part).Float64)).to_numpy()
+        if floats and whole and len(batches := self.native.to_batches()) == 1:
+            return batches[0].to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        out = np.empty((len(positions), self.n_rows), np.float32 if single else np.float64)
+        for row, position in zip(out, positions, strict=True):
+            row[:] = self.native.column(position).to_numpy()
+        return out.T
+
+    @cached_property
+    def _only_row(self) -> list[Any]:
+        return self.native.to_numpy(dtype=object)[0].tolist()
 
     def cells(self, position: int) -> list[Any]:
-        column = self._column(position)
-        if self.is_pandas:
-            return column.to_numpy(dtype=object).tolist()
-        return column.to_pylist() if self.is_arrow else column.to_list()
+        if not self.is_pandas:
+            column = self._column(position)
+            return column.to_pylist() if self.is_arrow else column.to_list()
+        if self.n_rows == 1:
+            return [self._only_row[position]]
+        return self._column(position).to_numpy(dtype=object).tolist()
 
     def level_order(self, position: int) -> list[Any]:
         """The order that a categorical column declares for its levels, if any."""
@@ -100,8 +116,9 @@ class Frame:
         if self.is_pandas:
             labels = self.native.columns if names == self.names else names
             return library.DataFrame(values, index=self.native.index, columns=labels, copy=False)
-        columns = dict(zip(names, np.ascontiguousarray(values.T), strict=True))
-        return library.table(columns) if self.is_arrow else library.DataFrame(columns)
+        if self.is_arrow:
+            return library.table(list(np.ascontiguousarray(values.T)), names=names)
+        return library.DataFrame(values, schema=names, orient="row")
 
     def replace(self, columns: dict[int, Any]) -> Any:
         """A copy with new columns at some positions. A list of levels keeps its column's type."""

@@ -40,14 +40,15 @@ def read_table(X: Any, schema: Schema | None = None) -> tuple[NDArray[np.floatin
 def write_table(values: Array, schema: Schema, like: Any) -> Any:
     """The completed `values`, in the kind and shape of the table `like` that they came from.
 
-    A gap in a categorical column gets its likeliest level.
+    A gap in a categorical column gets its likeliest level. For values that are not the table's own,
+    such as standard deviations, use `write_features`.
     """
     if (frame := _tables.as_frame(like, "X")) is not None:
         return _tables.write_frame(values, schema, frame)
     index = _pandas_index(like)
-    if index is None and not schema.has_levels:
+    if index is None and not schema.categories:
         return values.reshape(np.shape(like))
-    out = _as_array(like, "X").astype(object if schema.has_levels else np.float64)
+    out = _as_array(like, "X").astype(object if schema.categories else np.float64)
     table = _as_rows(out, schema)
     positions = _row_positions(like, table.shape[1], schema)
     table[:, positions] = _tables.write_objects(values, schema, table[:, positions])
@@ -58,9 +59,9 @@ def write_features(values: Array, schema: Schema, like: Any) -> Any:
     """One number for each row and feature, in the kind of table that `like` is."""
     names = list(schema.feature_names)
     if (frame := _tables.as_frame(like, "X")) is not None:
-        return frame.like(values, names if schema.columns else frame.names)
+        return frame.like(values, names if schema.names else frame.names)
     if _pandas_index(like) is not None and len(values) == 1:
-        return type(like)(values[0], index=names if schema.columns else like.index, name=like.name)
+        return type(like)(values[0], index=names if schema.names else like.index, name=like.name)
     return values.ravel() if np.ndim(like) == 1 else values
 
 
@@ -144,7 +145,7 @@ def read_penalty_factor(penalty_factor: Any, X: Any, n_features: int) -> Array |
     """
     if penalty_factor is None:
         return None
-    named_table = X.columns is not None if isinstance(X, Schema) else hasattr(type(X), "columns")
+    named_table = X.names is not None if isinstance(X, Schema) else hasattr(type(X), "columns")
     by_name = isinstance(penalty_factor, Mapping) or (named_table and _has_labels(penalty_factor))
     factors = _read_vector(
         [factor for _, factor in penalty_factor.items()] if by_name else penalty_factor,
@@ -163,7 +164,7 @@ def read_penalty_factor(penalty_factor: Any, X: Any, n_features: int) -> Array |
         schema = X if isinstance(X, Schema) else _read_matrix(X, None, "X")[1]
     if by_name:
         return _factors_by_name(dict(zip(penalty_factor.keys(), factors, strict=True)), schema)
-    widths = [span.stop - span.start for _, span in schema.spans()]
+    widths = [span.stop - span.start for _, span in schema.spans]
     if len(factors) != len(widths):
         raise ValueError(
             f"penalty_factor has {len(factors)} values, but X has {len(widths)} columns."
@@ -173,9 +174,9 @@ def read_penalty_factor(penalty_factor: Any, X: Any, n_features: int) -> Array |
 
 def _factors_by_name(given: dict[Any, float], schema: Schema) -> Array:
     places = {name: slice(j, j + 1) for j, name in enumerate(schema.feature_names)}
-    if schema.columns is None:
+    if schema.names is None:
         places |= {str(j): slice(j, j + 1) for j in range(schema.n_features)}
-    places |= {column.name: span for column, span in schema.spans()}
+    places |= {column.name: span for column, span in schema.spans}
     if unknown := [name for name in given if str(name) not in places]:
         raise ValueError(f"penalty_factor names columns that X lacks: {_tables.quote(unknown)}.")
     factors = np.ones(schema.n_features)
@@ -224,7 +225,7 @@ def _read_matrix(X: Any, schema: Schema | None, name: str) -> tuple[NDArray[np.f
         _check_shape(values.shape, name)
         schema = schema or Schema(values.shape[1])
         values = values[:, _row_positions(X, values.shape[1], schema)]
-        if schema.has_levels or values.dtype.kind not in "biuf":
+        if schema.categories or values.dtype.kind not in "biuf":
             values = _tables.read_objects(values, schema, name)
     if not _is_ready(values):
         single = values.dtype.kind == "f" and values.itemsize == 4
@@ -267,15 +268,14 @@ def _as_rows(array: np.ndarray, schema: Schema | None) -> np.ndarray:
     """To a fitted model, a vector is one row, unless the model has only one column."""
     if array.ndim != 1 or schema is None:
         return array
-    width = len(schema.columns) if schema.columns else schema.n_features
-    return array[:, None] if width == 1 else array[None]
+    return array[:, None] if schema.n_columns == 1 else array[None]
 
 
 def _row_positions(X: Any, width: int, schema: Schema) -> slice | list[int]:
     """Where the schema's columns are in an array. A pandas Series that is a row has names."""
-    if schema.columns and len(schema.columns) > 1 and (index := _pandas_index(X)) is not None:
+    if schema.names and schema.n_columns > 1 and (index := _pandas_index(X)) is not None:
         names = list(map(str, index.tolist()))
-        if _has_labels(X) or set(names) >= set(schema.column_names):
+        if _has_labels(X) or set(names) >= set(schema.names):
             return _tables.match_columns(names, schema, "X")
     _tables.check_width(width, schema, "X")
     return slice(None)
@@ -315,4 +315,4 @@ def _first_invalid_size(sizes: Array) -> int | None:
 
 
 def _column_label(schema: Schema, feature: int) -> str:
-    return f"column {schema.feature_names[feature]!r}" if schema.columns else f"column {feature}"
+    return f"column {schema.feature_names[feature]!r}" if schema.names else f"column {feature}"

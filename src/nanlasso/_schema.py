@@ -1,6 +1,6 @@
 """How a table's columns map to the numeric columns that a model sees."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,36 +37,34 @@ class Column:
 
 @dataclass(frozen=True)
 class Schema:
-    """The features of a table. `columns` is None for an array, whose columns have no names."""
+    """The features of a table. `names` are its columns', and None for an array."""
 
     n_features: int
-    columns: tuple[Column, ...] | None = None
+    names: tuple[str, ...] | None = None
+    #: The columns that have levels.
+    categories: tuple[Column, ...] = ()
 
     @classmethod
-    def of(cls, columns: list[Column]) -> "Schema":
-        width = sum(len(column.feature_names) if column.levels else 1 for column in columns)
-        return cls(width, tuple(columns))
+    def of(cls, names: Sequence[str], categories: Sequence[Column]) -> "Schema":
+        extra = sum(len(column.feature_names) - 1 for column in categories)
+        return cls(len(names) + extra, tuple(names), tuple(categories))
+
+    @property
+    def n_columns(self) -> int:
+        return self.n_features if self.names is None else len(self.names)
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
-        if self.columns is None:
-            return tuple(f"x{j}" for j in range(self.n_features))
-        return tuple(name for column in self.columns for name in column.feature_names)
+        if self.categories:
+            return tuple(name for column, _ in self.spans for name in column.feature_names)
+        return self.names or tuple(f"x{j}" for j in range(self.n_features))
 
     @cached_property
-    def column_names(self) -> list[str]:
-        if self.columns is None:
-            return list(self.feature_names)
-        return [column.name for column in self.columns]
-
-    @cached_property
-    def has_levels(self) -> bool:
-        return any(column.levels is not None for column in self.columns or ())
-
-    def spans(self) -> Iterator[tuple[Column, slice]]:
+    def spans(self) -> list[tuple[Column, slice]]:
         """Each column, with the features that it becomes."""
-        start = 0
-        for column in self.columns or map(Column, self.feature_names):
-            stop = start + len(column.feature_names)
-            yield column, slice(start, stop)
-            start = stop
+        categories = {column.name: column for column in self.categories}
+        spans, start = [], 0
+        for name in self.names or self.feature_names:
+            column = categories.get(name) or Column(name)
+            spans.append((column, slice(start, start := start + len(column.feature_names))))
+        return spans

@@ -31,33 +31,34 @@ def quote(names: Sequence[Any], most: int = 5) -> str:
 
 
 def check_width(width: int, schema: Schema, name: str) -> None:
-    expected = len(schema.columns) if schema.columns else schema.n_features
-    if width != expected:
-        raise ValueError(f"{name} has {width} columns, but the model was fitted on {expected}.")
+    if width != schema.n_columns:
+        raise ValueError(
+            f"{name} has {width} columns, but the model was fitted on {schema.n_columns}."
+        )
 
 
 def match_columns(names: list[str], schema: Schema, name: str) -> list[int]:
     """Where each of the schema's columns is among `names`."""
-    if schema.columns is None or names == schema.column_names:
+    if schema.names is None or tuple(names) == schema.names:
         check_width(len(names), schema, name)
         return list(range(len(names)))
     position = {column: j for j, column in enumerate(names)}
-    absent = [column for column in schema.column_names if column not in position]
+    absent = [column for column in schema.names if column not in position]
     if absent:
         raise ValueError(
             f"{name} lacks columns that the model was fitted on: {quote(absent)}. "
             "Add them, as NaN if their values are unknown."
         )
-    return [position[column] for column in schema.column_names]
+    return [position[column] for column in schema.names]
 
 
 def infer_schema(frame: "Frame", kinds: list[str], name: str) -> Schema:
     """Decide what each column is. One error names all the columns that cannot be read."""
-    columns, faults = [], []
+    categories, faults = [], []
     for position, (column, kind) in enumerate(zip(frame.names, kinds, strict=True)):
         try:
-            levels = None if kind == "number" else _levels(frame, position, kind, name)
-            columns.append(Column(column, levels))
+            if kind != "number" and (levels := _levels(frame, position, kind, name)) is not None:
+                categories.append(Column(column, levels))
         except (TypeError, ValueError) as fault:
             faults.append((column, fault))
     if faults:
@@ -67,7 +68,7 @@ def infer_schema(frame: "Frame", kinds: list[str], name: str) -> Schema:
         lines.append("To use a column's values as levels instead, give it a categorical type.")
         only_types = all(isinstance(fault, TypeError) for _, fault in faults)
         raise (TypeError if only_types else ValueError)("\n".join(lines))
-    return Schema.of(columns)
+    return Schema.of(frame.names, categories)
 
 
 def _levels(frame: "Frame", position: int, kind: str, name: str) -> Any:
@@ -89,12 +90,12 @@ def read_frame(frame: "Frame", schema: Schema | None, name: str) -> tuple[np.nda
     kinds = frame.kinds()
     schema = schema or infer_schema(frame, kinds, name)
     positions = match_columns(frame.names, schema, name)
-    if not schema.has_levels and {kinds[position] for position in positions} == {"number"}:
+    if not schema.categories and set(map(kinds.__getitem__, positions)) == {"number"}:
         return frame.numbers(positions), schema
 
     out = _allocate(frame.n_rows, schema, name)
     plain = {}
-    for (column, span), position in zip(schema.spans(), positions, strict=True):
+    for (column, span), position in zip(schema.spans, positions, strict=True):
         if column.levels is None and kinds[position] == "number":
             plain[position] = span.start
         else:
@@ -107,17 +108,14 @@ def read_frame(frame: "Frame", schema: Schema | None, name: str) -> tuple[np.nda
 def read_objects(table: np.ndarray, schema: Schema, name: str) -> NDArray[np.float64]:
     """A 2-D array of any cells, whose columns are the schema's in order."""
     out = _allocate(len(table), schema, name)
-    for (column, span), cells in zip(schema.spans(), table.T, strict=True):
+    for (column, span), cells in zip(schema.spans, table.T, strict=True):
         _encode(cells.tolist(), column, out[:, span], name)
     return out
 
 
 def _allocate(n_rows: int, schema: Schema, name: str) -> NDArray[np.float64]:
-    if (
-        schema.columns
-        and n_rows * (schema.n_features - len(schema.columns)) > MAX_INDICATOR_ENTRIES
-    ):
-        widest = max(schema.columns, key=lambda column: len(column.codes))
+    if n_rows * (schema.n_features - schema.n_columns) > MAX_INDICATOR_ENTRIES:
+        widest = max(schema.categories, key=lambda column: len(column.codes))
         raise ValueError(
             f"The indicators of {name} would pass the limit of {MAX_INDICATOR_ENTRIES:,} entries: "
             f"column {widest.name!r} has {len(widest.codes):,} levels in {n_rows:,} rows. "
@@ -139,29 +137,32 @@ def write_frame(values: NDArray[np.float64], schema: Schema, frame: "Frame") -> 
     positions = match_columns(frame.names, schema, "X")
     kinds = frame.kinds()
     in_order = positions == list(range(len(frame.names)))
-    if in_order and not schema.has_levels and frame.all_doubles():
+    if in_order and not schema.categories and frame.dtype_names <= {"float64", "double"}:
         return frame.like(values, frame.names)
 
-    numeric = [position for position in positions if kinds[position] == "number"]
-    gaps = np.isnan(frame.numbers(numeric)).any(axis=0) if numeric else []
-    complete = {position for position, gap in zip(numeric, gaps, strict=True) if not gap}
+    before, _ = read_frame(frame, schema, "X")
+    unchanged = (before == values).all(axis=0)
     filled: dict[int, Any] = {}
-    for (column, span), position in zip(schema.spans(), positions, strict=True):
-        if position in complete:
-            continue
-        if column.levels is None:
+    for (column, span), position in zip(schema.spans, positions, strict=True):
+        if column.levels is None and not (kinds[position] == "number" and unchanged[span.start]):
             filled[position] = values[:, span.start].copy()
-        elif column.levels:
-            filled[position] = _cells.fill_levels(frame.cells(position), column, values[:, span])
+        elif column.levels and not unchanged[span.start]:
+            gaps = np.isnan(before[:, span.start])
+            filled[position] = _cells.fill_levels(
+                frame.cells(position), gaps, column, values[:, span]
+            )
     return frame.replace(filled)
 
 
 def write_objects(values: NDArray[np.float64], schema: Schema, table: np.ndarray) -> np.ndarray:
     """The inverse of `read_objects`: an array of objects, with levels in place of indicators."""
     out = table.astype(object)
-    for j, (column, span) in enumerate(schema.spans()):
+    gaps = np.isnan(read_objects(table, schema, "X"))
+    for j, (column, span) in enumerate(schema.spans):
         if column.levels is None:
             out[:, j] = values[:, span.start]
         else:
-            out[:, j] = _cells.fill_levels(table[:, j].tolist(), column, values[:, span])
+            out[:, j] = _cells.fill_levels(
+                table[:, j].tolist(), gaps[:, span.start], column, values[:, span]
+            )
     return out

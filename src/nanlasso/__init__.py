@@ -5,6 +5,8 @@ from types import ModuleType
 
 from . import covariates as covariates
 from ._impute import impute as impute
+from ._model import Fit as Fit
+from ._model import load as load
 
 __version__ = "0.1.0"
 

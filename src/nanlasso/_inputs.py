@@ -48,7 +48,7 @@ def write_table(values: Array, schema: Schema, like: Any) -> Any:
     index = _pandas_index(like)
     if index is None and not schema.categories:
         return values.reshape(np.shape(like))
-    out = _as_array(like, "X").astype(object if schema.categories else np.float64)
+    out = as_array(like, "X").astype(object if schema.categories else np.float64)
     table = _as_rows(out, schema)
     positions = _row_positions(like, table.shape[1], schema)
     table[:, positions] = _tables.write_objects(values, schema, table[:, positions])
@@ -145,7 +145,7 @@ def read_penalty_factor(penalty_factor: Any, X: Any, n_features: int) -> Array |
     """
     if penalty_factor is None:
         return None
-    named_table = X.names is not None if isinstance(X, Schema) else hasattr(type(X), "columns")
+    named_table = X.names is not None if isinstance(X, Schema) else _tables.is_frame(X)
     by_name = isinstance(penalty_factor, Mapping) or (named_table and _has_labels(penalty_factor))
     factors = _read_vector(
         [factor for _, factor in penalty_factor.items()] if by_name else penalty_factor,
@@ -200,7 +200,7 @@ def check_rows(vector: Any, length: int, X: Any, n_rows: int, name: str) -> None
 
 def read_column(vector: Any, name: str) -> np.ndarray:
     """A vector, a Series or a one-column table as a 1-D array of any type."""
-    array = _as_array(vector, name)
+    array = as_array(vector, name)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
@@ -221,7 +221,7 @@ def _read_matrix(X: Any, schema: Schema | None, name: str) -> tuple[NDArray[np.f
         _check_shape((frame.n_rows, len(frame.names)), name)
         values, schema = _tables.read_frame(frame, schema, name)
     else:
-        values = _as_rows(_as_array(X, name), schema)
+        values = _as_rows(as_array(X, name), schema)
         _check_shape(values.shape, name)
         schema = schema or Schema(values.shape[1])
         values = values[:, _row_positions(X, values.shape[1], schema)]
@@ -238,7 +238,7 @@ def _is_ready(array: np.ndarray) -> bool:
     return flags.forc and flags.aligned and array.dtype in (_DOUBLE, _SINGLE)
 
 
-def _as_array(data: Any, name: str) -> np.ndarray:
+def as_array(data: Any, name: str) -> np.ndarray:
     """Any array-like as an ndarray of real numbers, text or objects, with NaN under a mask."""
     sparse, masked = sys.modules.get("scipy.sparse"), sys.modules.get("numpy.ma")
     if sparse and sparse.issparse(data):

@@ -16,8 +16,12 @@ if TYPE_CHECKING:
 MAX_INDICATOR_ENTRIES = 1 << 29
 
 
+def is_frame(X: Any) -> bool:
+    return hasattr(type(X), "columns")
+
+
 def as_frame(X: Any, name: str) -> "Frame | None":
-    if not hasattr(type(X), "columns"):
+    if not is_frame(X):
         return None
     from ._frames import Frame
 
@@ -130,6 +134,20 @@ def _encode(cells: list[Any], column: Column, out: NDArray[np.float64], name: st
         out[:, 0] = _cells.to_numbers(cells, where)
     else:
         _cells.write_indicators(_cells.to_codes(cells, column, where), column, out)
+
+
+def find_gaps(frame: "Frame") -> NDArray[np.bool_]:
+    """Which cells are missing, whether or not a model could read their columns."""
+    gaps = np.empty((frame.n_rows, len(frame.names)), np.bool_)
+    numeric = []
+    for position, kind in enumerate(frame.kinds()):
+        if kind == "number":
+            numeric.append(position)
+        else:
+            gaps[:, position] = list(map(_cells.is_missing, frame.cells(position)))
+    if numeric:
+        gaps[:, numeric] = np.isnan(frame.numbers(numeric))
+    return gaps
 
 
 def write_frame(values: NDArray[np.float64], schema: Schema, frame: "Frame") -> Any:

@@ -1,6 +1,11 @@
 foreach nanlasso_kernel : [
+  'blanket',
   'columns',
   'dense',
+  'families',
+  'neighbours',
+  'ordering',
+  'precision',
 ]
   nanlasso_kernels += '_kernels/impute' / nanlasso_kernel
 endforeach

@@ -1,0 +1,237 @@
+# The system K_CC x = b of one connected component C of a row's missing entries, and its solvers.
+#
+# Nodes are numbered as a breadth-first search finds them, and eliminated from last to first. That
+# is the reverse Cuthill-McKee order: the factor's row h ends at h's last neighbour, and chains,
+# bands and hubs give short rows.
+
+from libc.float cimport DBL_EPSILON
+from libc.stdlib cimport free, malloc
+
+from ..common.blas cimport dot
+
+cdef enum:
+    # A node's place is its number in the component, or one of these.
+    OBSERVED = -1
+    UNSEEN = -2
+
+cdef struct Component:
+    # The whole symmetric K, in CSR form with its diagonal.
+    const Py_ssize_t* indptr
+    const Py_ssize_t* indices
+    const double* values
+    Py_ssize_t* place
+    Py_ssize_t size
+    Py_ssize_t* node
+    # The upper triangle of K_CC: the diagonal, and the rest in CSR form.
+    double* diagonal
+    Py_ssize_t* row
+    Py_ssize_t* column
+    double* entry
+    # K_CC = U D U', with U unit upper triangular. Row h holds 1 / D_h and then U_ht for
+    # h < t <= last[h], at factor[start[h] + t].
+    Py_ssize_t* last
+    Py_ssize_t* start
+    double* factor
+    Py_ssize_t capacity
+    Py_ssize_t factor_size
+    double factor_cost
+    # The right-hand side, then the solution.
+    double* x
+    # Room for one index and four numbers a node.
+    Py_ssize_t* spare_indices
+    double* spare
+
+
+cdef inline bint allocate(
+    Component* c, Py_ssize_t p, const Py_ssize_t* indptr, const Py_ssize_t* indices,
+    const double* values,
+) noexcept nogil:
+    """Reserve room for any component of K. Call `release` even if this returns False."""
+    cdef Py_ssize_t n = p + 1, room = 6 * n + indptr[p] + 1
+    c.indptr, c.indices, c.values = indptr, indices, values
+    c.factor, c.capacity = NULL, 0
+    c.place = <Py_ssize_t*>malloc(room * sizeof(Py_ssize_t))
+    c.x = <double*>malloc(room * sizeof(double))
+    if c.place == NULL or c.x == NULL:
+        return False
+    c.node, c.row, c.last = c.place + n, c.place + 2 * n, c.place + 3 * n
+    c.start, c.spare_indices, c.column = c.place + 4 * n, c.place + 5 * n, c.place + 6 * n
+    c.diagonal, c.spare, c.entry = c.x + n, c.x + 2 * n, c.x + 6 * n
+    return True
+
+
+cdef inline void release(Component* c) noexcept nogil:
+    free(c.place)
+    free(c.x)
+    free(c.factor)
+
+
+cdef inline void gather(
+    Component* c, Py_ssize_t root, Py_ssize_t limit, const double* z,
+) noexcept nogil:
+    """Search from `root` for up to `limit` unseen nodes, and set up K_CC x = -K_C. z.
+
+    The inner loop writes first and then decides whether to keep, as its tests are unpredictable.
+    """
+    cdef Py_ssize_t h = 0, size = 1, count = 0, edge, j, other, t, last
+    cdef double load, diagonal, value
+    cdef bint fresh
+    c.node[0], c.place[root] = root, 0
+    c.factor_size, c.factor_cost = 0, 0
+    while h < size:
+        j, last, load, diagonal = c.node[h], h, 0, 0
+        c.row[h] = count
+        for edge in range(c.indptr[j], c.indptr[j + 1]):
+            other, value = c.indices[edge], c.values[edge]
+            t = c.place[other]
+            fresh = (t == UNSEEN) & (size < limit)
+            t += fresh * (size - UNSEEN)
+            c.place[other], c.node[size] = t, other
+            size += fresh
+            c.column[count], c.entry[count] = t, value
+            count += t > h
+            last = max(last, t)
+            load -= value * z[other]
+            if other == j:
+                diagonal = value
+        c.x[h], c.diagonal[h], c.last[h], c.start[h] = load, diagonal, last, c.factor_size - h
+        c.factor_size += last - h + 1
+        c.factor_cost += 0.5 * (last - h + 1) * (last - h + 1)
+        h += 1
+    c.size, c.row[size] = size, count
+
+
+cdef inline bint reserve_factor(Component* c) noexcept nogil:
+    if c.factor_size > c.capacity:
+        free(c.factor)
+        c.factor = <double*>malloc(2 * c.factor_size * sizeof(double))
+        c.capacity = 0 if c.factor == NULL else 2 * c.factor_size
+    return c.factor != NULL
+
+
+cdef inline double inner(Py_ssize_t n, const double* x, const double* y) noexcept nogil:
+    """x'y, without the cost of a BLAS call on short vectors."""
+    cdef Py_ssize_t i
+    cdef double total = 0
+    if n >= 16:
+        return dot(n, x, y)
+    for i in range(n):
+        total += x[i] * y[i]
+    return total
+
+
+cdef inline bint factorize(Component* c) noexcept nogil:
+    """K_CC = U D U'. False if K_CC is not positive definite."""
+    cdef Py_ssize_t h, t, edge, last
+    cdef double pivot
+    cdef double* w = c.spare
+    cdef double* U_h
+    cdef const double* U_t
+    for h in reversed(range(c.size)):
+        U_h, last, pivot = c.factor + c.start[h], c.last[h], c.diagonal[h]
+        for t in range(h + 1, last + 1):
+            U_h[t] = 0
+        for edge in range(c.row[h], c.row[h + 1]):
+            U_h[c.column[edge]] = c.entry[edge]
+        for t in range(last, h, -1):
+            # w_t = U_ht D_t = K_ht - sum of w_s U_ts over s > t
+            U_t = c.factor + c.start[t]
+            w[t] = U_h[t] - inner(min(last, c.last[t]) - t, w + t + 1, U_t + t + 1)
+            U_h[t] = w[t] * U_t[t]
+            pivot -= w[t] * U_h[t]
+        if not pivot > 4 * c.size * DBL_EPSILON * c.diagonal[h]:
+            return False
+        U_h[h] = 1 / pivot
+    return True
+
+
+cdef inline void substitute(Component* c) noexcept nogil:
+    """x = (U D U')^-1 x"""
+    cdef Py_ssize_t h, t
+    cdef const double* U_h
+    cdef double* x = c.x
+    cdef double value
+    for h in reversed(range(c.size)):
+        x[h] -= inner(c.last[h] - h, c.factor + c.start[h] + h + 1, x + h + 1)
+    for h in range(c.size):
+        x[h] *= c.factor[c.start[h] + h]
+    for h in range(c.size):
+        U_h, value = c.factor + c.start[h], x[h]
+        for t in range(h + 1, c.last[h] + 1):
+            x[t] -= U_h[t] * value
+
+
+cdef inline void invert(Component* c) noexcept nogil:
+    """Overwrite the factor with the same entries of S = K_CC^-1, by Takahashi's recurrence.
+
+    With u the column t of U above the diagonal, S_ht = -S_h. u and S_tt = 1 / D_t - u' S_.t.
+    """
+    cdef Py_ssize_t t, a, b, h, count = 0, kept
+    cdef Py_ssize_t* rows = c.spare_indices  # those that reach column t
+    cdef double* u = c.spare
+    cdef double* S_t = c.spare + c.size
+    cdef const double* S_h
+    for t in range(c.size):
+        kept = 0
+        for a in range(count):
+            h = rows[a]
+            if c.last[h] >= t:
+                rows[kept], u[kept], S_t[kept] = h, c.factor[c.start[h] + t], 0
+                kept += 1
+        for a in range(kept):
+            S_h = c.factor + c.start[rows[a]]
+            S_t[a] -= S_h[rows[a]] * u[a]
+            for b in range(a + 1, kept):
+                S_t[a] -= S_h[rows[b]] * u[b]
+                S_t[b] -= S_h[rows[b]] * u[a]
+            c.factor[c.start[rows[a]] + t] = S_t[a]
+        c.factor[c.start[t] + t] -= inner(kept, u, S_t)
+        rows[kept], count = t, kept + 1
+
+
+cdef inline void multiply(const Component* c, const double* v, double* out) noexcept nogil:
+    """out = K_CC v"""
+    cdef Py_ssize_t h, edge
+    cdef double total
+    for h in reversed(range(c.size)):
+        total = c.diagonal[h] * v[h]
+        for edge in range(c.row[h], c.row[h + 1]):
+            total += c.entry[edge] * v[c.column[edge]]
+            out[c.column[edge]] += c.entry[edge] * v[h]
+        out[h] = total
+
+
+cdef inline bint iterate(Component* c, Py_ssize_t max_steps) noexcept nogil:
+    """x = K_CC^-1 x by conjugate gradients, scaled by the diagonal.
+
+    False, with x as it was, if the steps run out or K_CC shows itself not positive definite.
+    """
+    cdef Py_ssize_t m = c.size, h, _
+    cdef double* solution = c.spare
+    cdef double* residual = c.spare + m
+    cdef double* direction = c.spare + 2 * m
+    cdef double* image = c.spare + 3 * m
+    cdef double norm, previous, target, curvature, step
+    for h in range(m):
+        solution[h], residual[h], direction[h] = 0, c.x[h], c.x[h] / c.diagonal[h]
+    norm = inner(m, residual, direction)
+    target = 1e-24 * norm
+    for _ in range(max_steps):
+        if norm <= target:
+            for h in range(m):
+                c.x[h] = solution[h]
+            return True
+        multiply(c, direction, image)
+        curvature = inner(m, direction, image)
+        if not curvature > 0:
+            break
+        step = norm / curvature
+        for h in range(m):
+            solution[h] += step * direction[h]
+            residual[h] -= step * image[h]
+            image[h] = residual[h] / c.diagonal[h]
+        previous, norm = norm, inner(m, residual, image)
+        step = norm / previous
+        for h in range(m):
+            direction[h] = image[h] + step * direction[h]
+    return False

@@ -1,0 +1,10 @@
+cpdef enum Status:
+    SOLVED = 0
+    NOT_POSITIVE_DEFINITE = 1
+    OUT_OF_MEMORY = 2
+
+
+cdef int impute_rows(
+    Py_ssize_t n, Py_ssize_t p, const Py_ssize_t* indptr, const Py_ssize_t* indices,
+    const double* values, double* Z,
+) noexcept nogil

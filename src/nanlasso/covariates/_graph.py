@@ -1,0 +1,77 @@
+"""A Gaussian graphical model, on a given graph, a band or a learned graph."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from . import _candidates
+from ._adjacency import graph_of, read_adjacency
+from ._base import CovariateModel, Estimate
+from ._candidates import Candidates
+from ._graph_fit import fit_precision
+from ._moments import column_moments
+from ._sample import Sample
+from ._sparse_law import SparseLaw
+
+#: A search for correlations that costs less than this is repeated as the gaps fill in.
+CHEAP_SEARCH = 5e9
+
+
+class Graph(CovariateModel):
+    """Each column depends on the others only through its neighbours in a sparse graph.
+
+    `adjacency` is any square matrix, dense or sparse, whose nonzero entries are the edges.
+    `bandwidth=k` instead links each column to the k on either side. With neither, the graph is
+    learned. After `fit`, `adjacency` is the graph in all three cases, as a boolean CSR array.
+    """
+
+    def __init__(
+        self, adjacency: Any = None, *, estimator: str = "em", bandwidth: int | None = None
+    ) -> None:
+        if bandwidth is not None and not (isinstance(bandwidth, Integral) and bandwidth >= 0):
+            raise ValueError(f"bandwidth must be a whole number or None, not {bandwidth!r}.")
+        if adjacency is not None and bandwidth is not None:
+            raise ValueError("Give Graph an adjacency or a bandwidth, not both.")
+        self.adjacency: Any = None if adjacency is None else read_adjacency(adjacency)
+        self.estimator = estimator
+        self.bandwidth = bandwidth
+        self._given = adjacency is not None
+
+    def describe(self) -> str:
+        if self.bandwidth is not None:
+            return f"Graph (band of width {self.bandwidth})"
+        edges = "" if self.adjacency is None else f", {self.adjacency.nnz // 2} edges"
+        return f"Graph ({'given' if self._given else 'learned'}{edges})"
+
+    def _estimate(self, X: np.ndarray) -> Estimate:
+        p = X.shape[1]
+        if self._given and self.adjacency.shape[0] != p:
+            raise ValueError(f"X has {p} columns, but adjacency has {self.adjacency.shape[0]}.")
+        moments = column_moments(X)
+        columns = np.flatnonzero(moments.scale) if moments.scale.any() else np.arange(1)
+        sample = Sample.of(X, moments, columns)
+        shift, precision = fit_precision(sample, self._proposer(sample, columns))
+        if not self._given:
+            self.adjacency = graph_of(precision, columns, p)
+        mean = moments.mean.copy()
+        mean[columns] += moments.scale[columns] * shift
+        return Estimate(mean, moments.scale, SparseLaw(precision), columns)
+
+    def _proposer(self, sample: Sample, columns: np.ndarray) -> Callable[[int], Candidates]:
+        if self._given:
+            first = _candidates.in_graph(self.adjacency, columns, sample.keys)
+        elif self.bandwidth is not None:
+            first = _candidates.in_band(len(columns), self.bandwidth)
+        else:
+            information, n = _candidates.correlated(sample)
+            price = _candidates.edge_price(information, n)
+            first = _candidates.among(information, n, price, sample.keys)
+            if _candidates.search_flops(sample) < CHEAP_SEARCH:
+                return lambda round_: (
+                    _candidates.among(*_candidates.correlated(sample), price, sample.keys)
+                    if round_
+                    else first
+                )
+        return lambda round_: first

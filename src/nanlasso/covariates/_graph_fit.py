@@ -1,0 +1,145 @@
+"""A sparse positive-definite precision from data with gaps, by stochastic EM.
+
+Each column is regressed on a few earlier ones: z = c + B z + e, with independent noise of
+variance d. The precision K = (I - B)' diag(d)^-1 (I - B) is then positive definite whatever the
+data. The regressions alternate with a Gibbs sweep that redraws the gaps.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._inputs import Array
+from .._kernels.impute import families
+from .._threads import checkpoint, parallel_map
+from ._adjacency import csr_parts
+from ._candidates import Candidates
+from ._sample import Sample
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+MAX_PARENTS = 48
+#: The precision of the normal prior on each standardised coefficient.
+PRIOR = 4.0
+#: No column is predicted to better than this share of its variance: float32 sums resolve no less.
+FLOOR = 1e-6
+MAX_ROUNDS = 15
+#: Rounds end when one lowers the mean log residual variance by less than this.
+PROGRESS = 0.05
+CALL_FLOPS = 2e8
+
+
+@dataclass(frozen=True)
+class Regressions:
+    """B, c and d. `coef` has an entry for each of `parents`."""
+
+    parents: Candidates
+    coef: Array
+    intercept: Array
+    noise: Array
+
+    def root(self) -> "csr_array":
+        """diag(d)^-1/2 (I - B)"""
+        from scipy.sparse import csr_array
+
+        p, indptr = len(self.noise), self.parents.indptr
+        values = np.insert(-self.coef[:-1], indptr[1:], 1.0)
+        values /= np.repeat(np.sqrt(self.noise), np.diff(indptr) + 1)
+        columns = np.insert(self.parents.columns[:-1], indptr[1:], np.arange(p))
+        return csr_array((values, columns, indptr + np.arange(p + 1)), shape=(p, p))
+
+
+def fit_precision(sample: Sample, propose: Callable[[int], Candidates]) -> tuple[Array, "csr_array"]:
+    """The sample's mean and precision. `propose` gives the candidate parents for each round."""
+    chain = _Chain(sample)
+    # EM closes a share a of its distance in a step, or a^2 if it also learns from its own draws.
+    a = max(1 - np.quantile(sample.missing.mean(axis=1), 0.9), 0.1)
+
+    # Each round picks parents and refits them, on the rows that observe the child.
+    level = np.inf
+    for round_ in range(MAX_ROUNDS):
+        parents = chain.step(propose(round_), observed_only=True).parents
+        for _ in range(round(1 / a)):
+            chain.step(parents, observed_only=True)
+        previous, level = level, np.log(chain.noise).mean()
+        if previous - level < PROGRESS:
+            break
+
+    # All rows then take part, which is efficient and is right for data missing at random.
+    steps = min(round(1.5 / a**2), 20)
+    for _ in range(steps - 1):
+        chain.step(parents, observed_only=False)
+    fits, means = [], []
+    for _ in range(steps):
+        fits.append(chain.regress(parents, observed_only=False))
+        means.append(sample.Z @ np.full(sample.Z.shape[1], 1 / sample.Z.shape[1], np.float32))
+        chain.redraw(fits[-1])
+    average = (np.mean([getattr(fit, name) for fit in fits], axis=0) for name in _PARAMETERS)
+    root = Regressions(parents, *average).root()
+    precision = (root.T @ root).tocsr()
+    # A column with no neighbour has nothing to add to its observed mean.
+    mean = np.mean(means, axis=0, dtype=np.float64) * (np.diff(precision.indptr) > 1)
+    return mean, (precision + precision.T) / 2
+
+
+_PARAMETERS = "coef", "intercept", "noise"
+
+
+class _Chain:
+    """The state of the iteration. The current draws are in the sample's gaps."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample = sample
+        self.noise = np.ones(len(sample.Z))
+        self.random = np.random.default_rng(0)
+        # Each step reads a stretch of these. Rows are independent, so stretches may overlap.
+        self.normals = self.random.standard_normal(sample.Z.shape[1] + (1 << 15), np.float32)
+
+    def step(self, candidates: Candidates, *, observed_only: bool) -> Regressions:
+        """Choose among the candidates, fit those chosen, and redraw the gaps."""
+        fit = self.regress(candidates, observed_only=observed_only)
+        chosen = fit.coef != 0
+        coef = np.append(fit.coef[chosen], 0)
+        fit = Regressions(candidates.keep(chosen), coef, fit.intercept, fit.noise)
+        self.redraw(fit)
+        return fit
+
+    def regress(self, candidates: Candidates, *, observed_only: bool) -> Regressions:
+        Z, counts = self.sample.Z, np.diff(candidates.indptr)
+        coef, intercept, noise = np.zeros(len(candidates.price)), np.empty(len(Z)), self.noise.copy()
+        skipped = self.sample.missing if observed_only else None
+
+        def fit(block: slice) -> None:
+            regression = families.Regression(
+                Z, self.sample.copies, FLOOR, MAX_PARENTS, counts[block].max()
+            )
+            regression.fit(
+                skipped, candidates.indptr, candidates.columns, candidates.price, PRIOR,
+                block.start, block.stop, coef, intercept, noise,
+            )  # fmt: skip
+
+        parallel_map(fit, _batches(Z.shape[1] * (counts + 1) * np.minimum(counts + 4, MAX_PARENTS)))
+        self.noise = noise
+        return Regressions(candidates, coef, intercept, noise)
+
+    def redraw(self, fit: Regressions) -> None:
+        Z, order, root = self.sample.Z, fit.parents.order, fit.root()
+        transpose = root.T.tocsr()
+        precision = csr_parts(transpose @ root)
+        pull = transpose @ (fit.intercept / np.sqrt(fit.noise))
+        offsets = self.random.integers(len(self.normals) - Z.shape[1], size=len(Z), dtype=np.intp)
+        for block in _batches(Z.shape[1] * np.diff(precision[0])[order]):
+            checkpoint()
+            families.redraw(
+                Z, self.sample.missing, *precision, pull, self.normals, order[block], offsets[block]
+            )
+
+
+def _batches(flops: np.ndarray) -> list[slice]:
+    """Runs of consecutive items, each worth one short kernel call."""
+    cuts = [0, *(np.flatnonzero(np.diff(np.cumsum(flops) // CALL_FLOPS)) + 1), len(flops)]
+    return [slice(*ends) for ends in pairwise(cuts)]

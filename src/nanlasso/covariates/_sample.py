@@ -1,0 +1,70 @@
+"""The rows from which the sparse models are estimated."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._threads import parallel_map, row_blocks
+from ._law import Mask
+from ._moments import Moments, standardised
+
+#: Small tables are repeated up to this many rows, so that each gap is drawn several times.
+FEWEST_ROWS = 512
+
+
+def sample_rows(X: np.ndarray) -> np.ndarray:
+    """X, or a fixed random sample of its rows if more would barely change a sparse model."""
+    size = min(max((1 << 23) // X.shape[1], 4096), 16384)
+    if len(X) <= size:
+        return X
+    return X[np.sort(np.random.default_rng(0).choice(len(X), size, replace=False))]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Standardised data with one column in each row of `Z`. Gaps start at 0, and hold draws later.
+
+    The data's rows are sorted by their length, and `keys` ranks its columns by their contents.
+    Whatever is random or tied follows these, so no result depends on the table's own order.
+    """
+
+    Z: NDArray[np.float32]
+    missing: Mask
+    copies: int
+    keys: np.ndarray
+
+    @classmethod
+    def of(cls, X: np.ndarray, moments: Moments, columns: np.ndarray) -> Self:
+        X = sample_rows(X)
+        values = np.empty((len(X), len(columns)), dtype=np.float32)
+        gaps = np.empty(values.shape, dtype=bool)
+
+        def read(rows: slice) -> np.ndarray:
+            block = values[rows]
+            block[...] = standardised(X[rows], moments.mean, moments.scale, columns)
+            np.isnan(block, out=gaps[rows])
+            np.add(np.fmax(block, 0), np.fmin(block, 0), out=block)  # both ignore NaN
+            return np.square(block).sum(axis=1, dtype=np.float64)
+
+        length = np.concatenate(parallel_map(read, row_blocks(*values.shape)))
+        rows = np.argsort(length, kind="stable")
+        rows = rows[~gaps.all(axis=1)[rows]] if length.any() else rows
+        copies = max(1, min(-(-FEWEST_ROWS // len(rows)), (1 << 21) // (len(rows) * len(columns))))
+        rows = np.tile(rows, copies if gaps.any() else 1)
+        Z, missing = (_transposed(table, rows) for table in (values, gaps))
+        keys = np.argsort(np.argsort(Z @ np.linspace(-1, 1, len(rows), dtype=np.float32)))
+        return cls(Z, missing, copies if gaps.any() else 1, keys)
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows, repeats aside."""
+        return self.Z.shape[1] // self.copies
+
+
+def _transposed(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    out = np.empty((table.shape[1], len(rows)), dtype=table.dtype)
+    for start in range(0, len(rows), 128):  # a strip that stays in cache
+        out[:, start : start + 128] = table[rows[start : start + 128]].T
+    return out

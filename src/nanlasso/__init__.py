@@ -5,6 +5,7 @@ from types import ModuleType
 
 from . import covariates as covariates
 from ._impute import impute as impute
+from .covariates._adjacency import markov_blanket as markov_blanket
 from ._model import Fit as Fit
 from ._model import load as load
 

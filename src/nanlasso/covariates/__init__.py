@@ -1,11 +1,15 @@
 """Gaussian models of the covariates. Each is fitted once and then imputes any rows."""
 
+from ._ar1 import AR1
 from ._auto import Auto
 from ._base import CovariateModel
+from ._graph import Graph
 from ._independent import Independent
 
 __all__ = [
+    "AR1",
     "Auto",
     "CovariateModel",
+    "Graph",
     "Independent",
 ]

@@ -3,6 +3,7 @@
 from ._ar1 import AR1
 from ._auto import Auto
 from ._base import CovariateModel
+from ._gaussian import Gaussian
 from ._graph import Graph
 from ._independent import Independent
 
@@ -10,6 +11,7 @@ __all__ = [
     "AR1",
     "Auto",
     "CovariateModel",
+    "Gaussian",
     "Graph",
     "Independent",
 ]

@@ -47,6 +47,13 @@ class Candidates:
         indptr, columns, price = csr_parts(prices)
         return cls(order, indptr, np.append(columns, 0), np.append(price, 0))
 
+    def matrix(self) -> "csr_array":
+        """The inverse of `of`."""
+        from scipy.sparse import csr_array
+
+        shape = len(self.order), len(self.order)
+        return csr_array((self.price[:-1], self.columns[:-1], self.indptr), shape=shape)
+
     def keep(self, chosen: np.ndarray) -> Self:
         """The chosen candidates, as given parents."""
         indptr = np.append(0, np.cumsum(chosen, dtype=np.intp))[self.indptr]

@@ -12,6 +12,7 @@ from ._base import CovariateModel, Estimate
 from ._candidates import Candidates
 from ._graph_fit import fit_precision
 from ._moments import column_moments
+from ._plugin import fit_plugin
 from ._sample import Sample
 from ._sparse_law import SparseLaw
 
@@ -25,11 +26,19 @@ class Graph(CovariateModel):
     `adjacency` is any square matrix, dense or sparse, whose nonzero entries are the edges.
     `bandwidth=k` instead links each column to the k on either side. With neither, the graph is
     learned. After `fit`, `adjacency` is the graph in all three cases, as a boolean CSR array.
+
+    The default estimator fits a positive-definite precision. `estimator="plugin"` is the paper's
+    Algorithm 1, for a given graph or band. `n_regularized` then counts the gaps of the fitted
+    table for which it had to depart from the printed formula.
     """
 
     def __init__(
         self, adjacency: Any = None, *, estimator: str = "em", bandwidth: int | None = None
     ) -> None:
+        if estimator not in ("em", "plugin"):
+            raise ValueError(f'estimator must be "em" or "plugin", not {estimator!r}.')
+        if estimator == "plugin" and adjacency is None and bandwidth is None:
+            raise ValueError('estimator="plugin" needs an adjacency or a bandwidth.')
         if bandwidth is not None and not (isinstance(bandwidth, Integral) and bandwidth >= 0):
             raise ValueError(f"bandwidth must be a whole number or None, not {bandwidth!r}.")
         if adjacency is not None and bandwidth is not None:
@@ -37,19 +46,33 @@ class Graph(CovariateModel):
         self.adjacency: Any = None if adjacency is None else read_adjacency(adjacency)
         self.estimator = estimator
         self.bandwidth = bandwidth
+        self.n_regularized = 0
         self._given = adjacency is not None
+
+    @property
+    def _guarded(self) -> bool:
+        return self.estimator != "plugin"
 
     def describe(self) -> str:
         if self.bandwidth is not None:
-            return f"Graph (band of width {self.bandwidth})"
-        edges = "" if self.adjacency is None else f", {self.adjacency.nnz // 2} edges"
-        return f"Graph ({'given' if self._given else 'learned'}{edges})"
+            parts = [f"band of width {self.bandwidth}"]
+        else:
+            parts = ["given" if self._given else "learned"]
+            parts += [] if self.adjacency is None else [f"{self.adjacency.nnz // 2} edges"]
+        if self.estimator == "plugin":
+            parts.append(f"plug-in estimator, {self.n_regularized} gaps regularised")
+        return f"Graph ({', '.join(parts)})"
 
     def _estimate(self, X: np.ndarray) -> Estimate:
         p = X.shape[1]
         if self._given and self.adjacency.shape[0] != p:
             raise ValueError(f"X has {p} columns, but adjacency has {self.adjacency.shape[0]}.")
         moments = column_moments(X)
+        if self.estimator == "plugin":
+            if self.bandwidth is not None:
+                self.adjacency = graph_of(_candidates.in_band(p, self.bandwidth).matrix())
+            estimate, self.n_regularized = fit_plugin(X, moments, self.adjacency)
+            return estimate
         columns = np.flatnonzero(moments.scale) if moments.scale.any() else np.arange(1)
         sample = Sample.of(X, moments, columns)
         shift, precision = fit_precision(sample, self._proposer(sample, columns))

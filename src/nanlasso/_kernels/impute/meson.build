@@ -5,6 +5,7 @@ foreach nanlasso_kernel : [
   'families',
   'neighbours',
   'ordering',
+  'plugin',
   'precision',
 ]
   nanlasso_kernels += '_kernels/impute' / nanlasso_kernel

@@ -1,0 +1,92 @@
+"""A Gaussian whose parameters are known."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from .._inputs import Array
+from ._adjacency import read_square
+from ._base import CovariateModel, Estimate
+from ._dense_law import DenseLaw
+from ._law import Law
+from ._sparse_law import SparseLaw
+
+#: The asymmetry, relative to the diagonal, that rounding in float32 or in an inverse may leave.
+ASYMMETRY = 1e-5
+#: A precision with at most this share of nonzero entries is solved as a sparse one.
+SPARSE_SHARE = 0.1
+LARGEST_SPARSE_COVARIANCE = 5000
+
+
+class Gaussian(CovariateModel):
+    """The exact conditional mean under a known `precision` or `covariance`, and `mean`.
+
+    Either matrix may be dense or sparse, and None is a zero mean. The model needs no `fit`, which
+    only checks the number of columns and records their names.
+    """
+
+    def __init__(self, *, precision: Any = None, covariance: Any = None, mean: Any = None) -> None:
+        if (precision is None) == (covariance is None):
+            raise ValueError("Give Gaussian either a precision or a covariance.")
+        self.precision, self.covariance, self.mean = precision, covariance, mean
+        scale, law = _from_covariance(covariance) if precision is None else _from_precision(precision)
+        self.estimate = Estimate(_read_mean(mean, len(scale)), scale, law)
+
+    @property
+    def _guarded(self) -> bool:
+        return False
+
+    def describe(self) -> str:
+        return f"Gaussian (known {'covariance' if self.precision is None else 'precision'})"
+
+    def _estimate(self, X: np.ndarray) -> Estimate:
+        return self._fitted_estimate(X)
+
+
+def _from_precision(precision: Any) -> tuple[Array, Law]:
+    root, unit = _with_unit_diagonal(precision, "precision")
+    if unit.nnz <= SPARSE_SHARE * len(root) ** 2:
+        return 1 / root, SparseLaw.checked(unit)
+    return 1 / root, DenseLaw(_positive_definite(unit.toarray(), "precision"))
+
+
+def _from_covariance(covariance: Any) -> tuple[Array, Law]:
+    root, unit = _with_unit_diagonal(covariance, "covariance")
+    if hasattr(covariance, "tocsr") and len(root) > LARGEST_SPARSE_COVARIANCE:
+        raise ValueError(
+            f"A sparse covariance has a dense inverse, so it may have {LARGEST_SPARSE_COVARIANCE} "
+            f"columns at most, not {len(root)}. Give a sparse precision instead."
+        )
+    return root, DenseLaw.from_covariance(_positive_definite(unit.toarray(), "covariance"))
+
+
+def _with_unit_diagonal(matrix: Any, name: str) -> tuple[Array, Any]:
+    """The square root of a symmetric matrix's diagonal, and the CSR matrix scaled by it."""
+    unit = read_square(matrix, name)
+    diagonal = unit.diagonal()
+    if not (diagonal > 0).all():
+        j = np.argmin(diagonal)
+        raise ValueError(f"{name} is not positive definite: its entry {j}, {j} is {diagonal[j]}.")
+    root = np.sqrt(diagonal)
+    unit.data /= np.repeat(root, np.diff(unit.indptr)) * root[unit.indices]
+    transpose = unit.T.tocsr()
+    if abs(unit - transpose).max() > ASYMMETRY:
+        raise ValueError(f"{name} is not symmetric. Give both of its triangles.")
+    return root, (unit + transpose) / 2
+
+
+def _positive_definite(unit: Array, name: str) -> Array:
+    factor, failed = lapack.dpotrf(unit)
+    if failed or factor.diagonal().min() ** 2 <= 4 * len(unit) * np.finfo(np.float64).eps:
+        raise ValueError(f"{name} is not positive definite, or is too nearly singular.")
+    return unit
+
+
+def _read_mean(mean: Any, p: int) -> Array:
+    values = np.asarray(0.0 if mean is None else mean)
+    if values.dtype.kind not in "biuf" or values.shape not in ((), (p,)):
+        raise ValueError(f"mean must be a number, or {p} numbers: one for each column.")
+    if not np.isfinite(values).all():
+        raise ValueError("mean holds NaN or infinity.")
+    return np.full(p, values, dtype=np.float64)

@@ -7,6 +7,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from nanlasso._inputs import read_table, write_features, write_table
@@ -107,6 +109,34 @@ def test_a_row_as_a_series_or_a_list():
     assert list(written.items()) == [(name, FILLED[name][2]) for name in reversed(DATA)]
     with pytest.raises(ValueError, match=r"lacks .* 'hue'"):
         read_table(row.drop("hue"), SCHEMA)
+
+
+@given(
+    rows=st.lists(
+        st.tuples(
+            st.none() | st.floats(-1e300, 1e300),
+            st.none() | st.integers(-(2**40), 2**40),
+            st.none() | st.sampled_from(["a", "b", "c d"]),
+        ),
+        min_size=1,
+        max_size=8,
+    ),
+    make=st.sampled_from([pd.DataFrame, pl.DataFrame, pa.table]),
+)
+def test_writing_keeps_what_was_observed_and_fills_the_rest(rows, make):
+    data = dict(zip("xyz", map(list, zip(*rows, strict=True)), strict=True))
+    values, schema = read_table(make(data))
+    written = as_dict(write_table(np.nan_to_num(values), schema, make(data)))
+    for name, cells in data.items():
+        for before, after in zip(cells, written[name], strict=True):
+            assert not pd.isna(after) if before is None else after == before
+
+
+def test_a_gap_among_intervals_gets_an_interval():
+    frame = pd.DataFrame({"age": pd.cut([5, 25, nan], [0, 18, 65])})
+    written = write_table(np.ones((1, 1)), read_table(frame)[1], frame[2:])
+    assert written["age"].dtype == frame["age"].dtype
+    assert written["age"].tolist() == [pd.Interval(18, 65)]
 
 
 def test_pandas_labels_survive():

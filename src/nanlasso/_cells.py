@@ -159,7 +159,11 @@ def write_indicators(codes: NDArray[np.intp], column: Column, out: NDArray[np.fl
 
 
 def fill_levels(
-    cells: Sequence[Any], gaps: NDArray[np.bool_], column: Column, indicators: NDArray[np.float64]
+    cells: Sequence[Any],
+    gaps: NDArray[np.bool_],
+    column: Column,
+    indicators: NDArray[np.float64],
+    declared: Sequence[Any] = (),
 ) -> list[Any]:
     """The cells, with each gap given the level whose imputed indicator is largest.
 
@@ -169,7 +173,7 @@ def fill_levels(
     if column.levels:
         # A level is written as this table writes it, where it does.
         distinct = dict.fromkeys(cells)
-        own = {label(_level(cell)): cell for cell in distinct}
+        own = {label(_level(cell)): cell for cell in (*declared, *distinct)}
         levels = [own.get(label(level), level) for level in column.levels]
         blanks = set(filter(is_missing, distinct))
         chances = indicators[gaps]

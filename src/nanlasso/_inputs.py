@@ -259,7 +259,7 @@ def as_array(data: Any, name: str) -> np.ndarray:
     elif array.dtype.kind not in "biufOT":
         found = {"c": "complex numbers", "V": "records"}.get(array.dtype.kind, "dates or times")
         raise TypeError(f"{name} holds {found}. Convert them to columns of real numbers.")
-    if masked and masked.is_masked(data) and isinstance(data, masked.MaskedArray):
+    if masked and isinstance(data, masked.MaskedArray) and masked.is_masked(data):
         return np.where(data.mask, np.nan if array.dtype.kind in "biuf" else None, array)  # type: ignore[arg-type]
     return array
 

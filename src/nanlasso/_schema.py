@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from unicodedata import normalize
 
 Level = str | bool | int | float
 
@@ -11,7 +12,7 @@ def label(level: Level) -> str:
     """The name by which levels are matched, so that 20, 20.0 and "20 " are one level."""
     if isinstance(level, float) and level.is_integer():
         return str(int(level))
-    return str(level).strip()
+    return normalize("NFC", str(level).strip())
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ def infer_schema(frame: "Frame", kinds: list[str], name: str) -> Schema:
         lines = [str(fault) for _, fault in faults[:3]]
         if len(faults) > 3:
             lines.append(f"Other unreadable columns: {quote([name for name, _ in faults[3:]])}.")
-        lines.append("To use a column's values as levels instead, give it a categorical type.")
+        lines[-1] += " To use a column's values as levels instead, give it a categorical type."
         only_types = all(isinstance(fault, TypeError) for _, fault in faults)
         raise (TypeError if only_types else ValueError)("\n".join(lines))
     return Schema.of(frame.names, categories)
@@ -166,9 +166,8 @@ def write_frame(values: NDArray[np.float64], schema: Schema, frame: "Frame") -> 
             filled[position] = values[:, span.start].copy()
         elif column.levels and not unchanged[span.start]:
             gaps = np.isnan(before[:, span.start])
-            filled[position] = _cells.fill_levels(
-                frame.cells(position), gaps, column, values[:, span]
-            )
+            cells, declared = frame.cells(position), frame.level_order(position)
+            filled[position] = _cells.fill_levels(cells, gaps, column, values[:, span], declared)
     return frame.replace(filled)
 
 

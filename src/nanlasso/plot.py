@@ -51,7 +51,7 @@ def path(fit: Any, ax: Axes | None = None, *, n_labels: int = 8) -> Axes:
     if len(named):
         lines = ax.plot(alphas, coefs[:, named])
         # Labels go in after the legend is made, as it would drop those that start with "_".
-        legend = ax.legend(lines, ["name"] * len(lines), loc="upper left", fontsize="small")
+        legend = ax.legend(lines, ["name"] * len(lines), loc="best", fontsize="small")
         for text, j in zip(legend.get_texts(), named, strict=True):
             text.set(text=names[j], parse_math=False)
     ax.autoscale_view()
@@ -72,7 +72,7 @@ def cv(fit: Fit, ax: Axes | None = None) -> Axes:
         ax.axvline(alpha, color="black", linestyle=style, linewidth=1, label=label)
     _penalty_axis(ax)
     ax.set_ylabel("Cross-validated mean squared error")
-    ax.legend(fontsize="small")
+    ax.legend(loc="upper right", fontsize="small")
     return ax
 
 

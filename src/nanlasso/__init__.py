@@ -5,9 +5,14 @@ from types import ModuleType
 
 from . import covariates as covariates
 from ._impute import impute as impute
-from .covariates._adjacency import markov_blanket as markov_blanket
 from ._model import Fit as Fit
 from ._model import load as load
+from ._problem import ConvergenceWarning as ConvergenceWarning
+from ._solve import lasso as lasso
+from ._solve import lasso_path as lasso_path
+from ._solve import lasso_path_gram as lasso_path_gram
+from ._solve import sqrt_lasso as sqrt_lasso
+from .covariates._adjacency import markov_blanket as markov_blanket
 
 __version__ = "0.1.0"
 

@@ -80,7 +80,7 @@ def refuse_nonfinite(X: Any, name: str = "X") -> None:
     """Raise the ValueError that names the first NaN or infinity in a solver's X or y, if any."""
     values: np.ndarray
     if name == "y":
-        values, schema = _read_vector(X, name)[:, None], None
+        values, schema = read_vector(X, name)[:, None], None
     else:
         values, schema = _read_matrix(X, None, name)
     for rows in row_blocks(*values.shape):
@@ -103,7 +103,7 @@ def read_response(y: Any, X: Any, n_rows: int, *, allow_missing: bool = False) -
     """
     plain = type(y) is np.ndarray and y.dtype is _DOUBLE and y.shape == (n_rows,)
     if not (plain and _is_ready(y)):
-        values = _read_vector(y, "y")
+        values = read_vector(y, "y")
         check_rows(y, len(values), X, n_rows, "y")
         y = values
     if allow_missing:
@@ -123,7 +123,7 @@ def read_weights(sample_weight: Any, X: Any, n_rows: int) -> Array | None:
         return None
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = _read_vector(sample_weight, "sample_weight")
+    weights = read_vector(sample_weight, "sample_weight")
     check_rows(sample_weight, len(weights), X, n_rows, "sample_weight")
     if (row := _first_invalid_size(weights)) is not None:
         raise ValueError(
@@ -147,7 +147,7 @@ def read_penalty_factor(penalty_factor: Any, X: Any, n_features: int) -> Array |
         return None
     named_table = X.names is not None if isinstance(X, Schema) else _tables.is_frame(X)
     by_name = isinstance(penalty_factor, Mapping) or (named_table and _has_labels(penalty_factor))
-    factors = _read_vector(
+    factors = read_vector(
         [factor for _, factor in penalty_factor.items()] if by_name else penalty_factor,
         "penalty_factor",
     )
@@ -209,7 +209,7 @@ def read_column(vector: Any, name: str) -> np.ndarray:
     return array
 
 
-def _read_vector(vector: Any, name: str) -> Array:
+def read_vector(vector: Any, name: str) -> Array:
     array = read_column(vector, name)
     if array.dtype.kind not in "biuf":
         return to_numbers(array.tolist(), name)

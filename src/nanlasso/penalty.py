@@ -13,9 +13,10 @@ radius             a bound R on the Euclidean norm of the coefficients
 constant           the factor that the theorem leaves open; the paper's experiments use 1
 """
 
-from math import inf, log, sqrt
+from functools import lru_cache
+from math import erfc, inf, log, sqrt
 
-__all__ = ["ar1", "graph", "identity", "mcar", "mnar", "pivotal"]
+__all__ = ["ar1", "graph", "identity", "mcar", "mnar", "pivotal", "quantile"]
 
 
 def mcar(
@@ -54,6 +55,22 @@ def pivotal(n: int, p: int, *, sigma_x: float = 1.0, constant: float = 1.0) -> f
     """Theorem 4, for `sqrt_lasso`: it needs neither the noise nor the coefficients' size."""
     _check(n, p, sigma_x=sigma_x, constant=constant)
     return constant * sigma_x * sqrt(log(p) / n)
+
+
+@lru_cache
+def quantile(n: int, p: int) -> float:
+    """Sun and Zhang's (2013) rule for `sqrt_lasso`, and its default on columns of unit variance.
+
+    It is sqrt(2 / n) L, where L^4 + 2 L^2 of p standard normals are expected to exceed L. This
+    lets a few noise columns in, and shrinks the others less than `pivotal` with a safe constant.
+    """
+    _check(n, p)
+    low, high = 0.0, 10.0
+    for _ in range(50):
+        level = (low + high) / 2
+        too_low = p * erfc(level / sqrt(2)) / 2 > level**4 + 2 * level**2
+        low, high = (level, high) if too_low else (low, level)
+    return sqrt(2 / n) * level
 
 
 def ar1(

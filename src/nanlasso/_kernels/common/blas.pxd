@@ -104,3 +104,29 @@ cdef inline void trtri(blas_int n, double* R, blas_int ldr) noexcept nogil:
     """Overwrite R with its inverse."""
     cdef blas_int info = 0
     dtrtri(<char*>"U", <char*>"N", &n, R, &ldr, &info)
+
+
+cdef inline void lower_solve(
+    bint trans, blas_int n, blas_int k, const double* L, blas_int ldl, double* B, blas_int ldb,
+) noexcept nogil:
+    """B = op(L)^-1 B, with L lower triangular and B of n x k"""
+    cdef double one = 1
+    cdef blas_int step = 1
+    cdef Py_ssize_t column
+    if k > 3:
+        dtrsm(<char*>"L", <char*>"L", _flag(trans), <char*>"N", &n, &k, &one,
+              <double*>L, &ldl, B, &ldb)
+        return
+    for column in range(k):  # trsm repacks L, which a few columns do not repay
+        dtrsv(<char*>"L", _flag(trans), <char*>"N", &n, <double*>L, &ldl, B + column * ldb, &step)
+
+
+cdef inline void product(
+    bint trans, blas_int m, blas_int k, blas_int inner, const double* A, blas_int lda,
+    const double* B, blas_int ldb, double b, double* C, blas_int ldc,
+) noexcept nogil:
+    """C = op(A) B + b C, with C of m x k: gemm, or gemv for one column. `inner` is not 0."""
+    if k > 1:
+        gemm(trans, False, m, k, inner, <double>1, A, lda, B, ldb, b, C, ldc)
+    else:
+        gemv(trans, inner if trans else m, m if trans else inner, 1, A, lda, B, b, C)

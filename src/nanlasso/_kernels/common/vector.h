@@ -16,4 +16,34 @@
 #define VECTOR_LOOP static
 #endif
 
+/* With u = (x - shift) * root, add u'root, u'u and u'y to sum, square and cross:
+   down one contiguous column, or along four contiguous rows at once. */
+#define MOMENT_LOOPS(T) \
+VECTOR_LOOP void column_moments_##T(ptrdiff_t n, const T *x, double shift, const double *root, \
+                                    const double *y, double *sum, double *square, double *cross) { \
+    double s = 0, q = 0, c = 0; \
+    _Pragma("omp simd reduction(+:s,q,c) simdlen(8)") \
+    for (ptrdiff_t i = 0; i < n; i++) { \
+        double u = (x[i] - shift) * root[i]; \
+        s += u * root[i]; q += u * u; c += u * y[i]; \
+    } \
+    *sum += s; *square += q; *cross += c; \
+} \
+VECTOR_LOOP void row_moments_##T(ptrdiff_t p, const T **rows, const double *shift, const double *root, \
+                                 const double *y, double *sum, double *square, double *cross) { \
+    const T *x0 = rows[0], *x1 = rows[1], *x2 = rows[2], *x3 = rows[3]; \
+    const double r0 = root[0], r1 = root[1], r2 = root[2], r3 = root[3]; \
+    const double y0 = y[0], y1 = y[1], y2 = y[2], y3 = y[3]; \
+    _Pragma("omp simd") \
+    for (ptrdiff_t j = 0; j < p; j++) { \
+        double u0 = (x0[j] - shift[j]) * r0, u1 = (x1[j] - shift[j]) * r1; \
+        double u2 = (x2[j] - shift[j]) * r2, u3 = (x3[j] - shift[j]) * r3; \
+        sum[j] += u0 * r0 + u1 * r1 + u2 * r2 + u3 * r3; \
+        square[j] += u0 * u0 + u1 * u1 + u2 * u2 + u3 * u3; \
+        cross[j] += u0 * y0 + u1 * y1 + u2 * y2 + u3 * y3; \
+    } \
+}
+MOMENT_LOOPS(float)
+MOMENT_LOOPS(double)
+
 #endif

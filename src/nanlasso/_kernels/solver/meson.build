@@ -1,3 +1,17 @@
-foreach nanlasso_kernel : ['probe']
+foreach nanlasso_kernel : [
+  'active_set',
+  'check',
+  'cholesky',
+  'core',
+  'descent',
+  'design',
+  'gap',
+  'lifecycle',
+  'path',
+  'restricted',
+  'scaled',
+  'screening',
+  'working_set',
+]
   nanlasso_kernels += '_kernels/solver' / nanlasso_kernel
 endforeach

@@ -1,0 +1,147 @@
+"""The exact solver on the working set: Newton steps on the active columns, with their signs fixed.
+
+A round takes in the worst violators, and moves to the minimum over the active columns, dropping
+each one that reaches zero on the way. The objective falls in every round, so the rounds end.
+"""
+
+from libc.math cimport INFINITY, copysign, fabs
+
+from ..common.blas cimport lower_solve
+from ..common.buffer cimport copy
+from ..common.watch cimport VECTOR_COST, spend
+from .cholesky cimport append, drop_zeros, remove
+from .gap cimport duality_gap, rounding
+from .ranking cimport keep_best
+from .state cimport Cholesky, Solver, WorkingSet
+from .working_set cimport complete_gram, gram_gradient
+
+cdef enum:
+    MAX_ENTRANTS = 64
+    MAX_IDLE_ROUNDS = 30
+
+
+cdef double solve_exactly(Solver* s, double alpha, double target) except -1 nogil:
+    """Solve until no column violates and the gap, which is returned, is at most `target`."""
+    cdef WorkingSet* w = &s.work
+    cdef double gap, best = INFINITY, l1 = alpha * s.l1_ratio
+    cdef Py_ssize_t entrants, settled, idle = 0, rounds = 0
+    # Only rounding can make the rounds cycle, and so reach this limit.
+    cdef Py_ssize_t limit = min(s.max_iter, 100 + 4 * w.size)
+    complete_gram(s)
+    _factor_support(s, alpha - l1)
+    while True:
+        settled = s.cholesky.size
+        entrants = _list_entrants(s, l1)
+        if rounds == limit or (rounds > 0 and entrants == 0):
+            gap = duality_gap(s, alpha)
+            idle += 1
+            if gap < best / 2:
+                best, idle = gap, 0
+            if gap <= target or rounds == limit or idle == MAX_IDLE_ROUNDS:
+                return gap
+        append(s, entrants)
+        _newton_step(s, l1, alpha - l1, settled)
+        gram_gradient(s, w.coef, w.gradient)
+        rounds += 1
+        s.n_iter += 1
+
+
+cdef int _factor_support(Solver* s, double ridge) except -1 nogil:
+    """Make the Cholesky members the columns that have a coefficient."""
+    cdef Cholesky* c = &s.cholesky
+    cdef WorkingSet* w = &s.work
+    cdef Py_ssize_t i, k, count = 0
+    if ridge != c.ridge:
+        c.size, c.ridge = 0, ridge
+    drop_zeros(s)
+    copy(w.size, w.coef, s.spare)
+    for i in range(c.size):
+        s.spare[c.member[i]] = 0
+    for k in range(w.size):
+        if s.spare[k] != 0:
+            c.member[c.size + count] = k
+            count += 1
+    append(s, count)
+    for i in range(c.size):
+        c.sign[i] = copysign(1, w.coef[c.member[i]])
+    return 0
+
+
+cdef Py_ssize_t _list_entrants(Solver* s, double l1) noexcept nogil:
+    """List, after the members, the zero columns that most exceed |gradient| <= l1 factor."""
+    cdef Cholesky* c = &s.cholesky
+    cdef WorkingSet* w = &s.work
+    cdef Py_ssize_t* entrants = c.member + c.size
+    cdef Py_ssize_t k, count = 0
+    cdef double excess, noise = rounding(s)
+    for k in range(w.size):
+        excess = fabs(w.gradient[k]) - l1 * w.factor[k]
+        if excess > noise * w.norm[k] and w.coef[k] == 0 and w.norm[k] > 0:
+            entrants[count], s.score[count] = k, excess / w.norm[k]
+            count += 1
+    count = keep_best(entrants, s.score, count, min(MAX_ENTRANTS, 8 + c.size // 2), s.spare)
+    for k in range(count):
+        c.sign[c.size + k] = copysign(1, w.gradient[entrants[k]])
+    return count
+
+
+cdef int _newton_step(Solver* s, double l1, double l2, Py_ssize_t settled) except -1 nogil:
+    """Move to the members' minimum, with no sign crossed."""
+    cdef Cholesky* c = &s.cholesky
+    cdef WorkingSet* w = &s.work
+    cdef double* direction = s.spare
+    cdef double step = 0
+    cdef Py_ssize_t i, k
+    # forward = L^-1 (gradient - the penalty's slope)
+    for i in range(c.size):
+        k = c.member[i]
+        c.forward[i] = w.gradient[k] - w.factor[k] * (l1 * c.sign[i] + l2 * w.coef[k])
+    lower_solve(False, c.size, 1, c.lower.values, c.lower.stride, c.forward, c.size)
+    while _turn_away(s, l1, settled):
+        pass
+    while step < 1 and c.size > 0:
+        _back_solve(c, 0, direction)
+        step = _advance(s, l1, direction)
+        for i in range(c.size):
+            c.forward[i] *= 1 - step
+        for i in range(c.size - 1, -1, -1):
+            if w.coef[c.member[i]] == 0 and (step > 0 or direction[i] * c.sign[i] < 0):
+                remove(c, i)
+        spend(&s.watch, 2.0 * VECTOR_COST * c.size * c.size)
+    return 0
+
+
+cdef void _back_solve(const Cholesky* c, Py_ssize_t first, double* direction) noexcept nogil:
+    """direction = L'^-1 forward, from `first` on: those entries need no earlier ones."""
+    copy(c.size - first, c.forward + first, direction + first)
+    lower_solve(True, c.size - first, 1, c.lower.values + first * (c.lower.stride + 1),
+                c.lower.stride, direction + first, c.size)
+
+
+cdef bint _turn_away(Solver* s, double l1, Py_ssize_t settled) noexcept nogil:
+    """Remove the entrants that would start in the wrong direction, and say if there were any."""
+    cdef Cholesky* c = &s.cholesky
+    cdef Py_ssize_t i, size = c.size
+    _back_solve(c, settled, s.spare)
+    for i in range(size - 1, settled - 1, -1):
+        if s.spare[i] * c.sign[i] < 0 and l1 * s.work.factor[c.member[i]] > 0:
+            remove(c, i)
+    return c.size < size
+
+
+cdef double _advance(Solver* s, double l1, const double* direction) noexcept nogil:
+    """Step as far as 1, or as the first penalised coefficient that reaches zero."""
+    cdef Cholesky* c = &s.cholesky
+    cdef double* coef = s.work.coef
+    cdef double step = 1
+    cdef Py_ssize_t i, k, blocking = -1
+    for i in range(c.size):
+        k = c.member[i]
+        if (coef[k] + step * direction[i]) * c.sign[i] < 0 and l1 * s.work.factor[k] > 0:
+            step, blocking = max(-coef[k] / direction[i], 0.0), k
+    for i in range(c.size):
+        k = c.member[i]
+        coef[k] += step * direction[i]
+        if k == blocking or (coef[k] * c.sign[i] < 0 and l1 * s.work.factor[k] > 0):
+            coef[k] = 0
+    return step

@@ -1,0 +1,102 @@
+"""The Cholesky factor of the active columns' Hessian, kept up as they come and go.
+
+It factors H = G + ridge diag(factor) + DAMPING diag(G). The damping makes H positive definite for
+duplicate columns and for more columns than rows. It slows a Newton step but does not move its goal.
+"""
+
+from libc.math cimport sqrt
+
+from ..common.blas cimport dot, lower_solve, rot, syrk
+from ..common.buffer cimport copy, grow, reserve
+from ..common.watch cimport VECTOR_COST, spend
+from .state cimport Cholesky, Solver
+
+cdef double DAMPING = 1e-12
+
+cdef enum:
+    BLOCK = 64
+
+
+cdef int append(Solver* s, Py_ssize_t count) except -1 nogil:
+    """Take in the `count` members that the caller has listed after the present ones."""
+    cdef Cholesky* c = &s.cholesky
+    cdef Py_ssize_t size = c.size + count
+    grow(&c.lower, c.size, size, s.work.size)
+    while c.size < size:
+        _append_block(s, min(size - c.size, <Py_ssize_t>BLOCK))
+    return 0
+
+
+cdef int _append_block(Solver* s, Py_ssize_t count) except -1 nogil:
+    """The new rows of L are [B' R'], with B = L^-1 H[old, new] and R'R = H[new, new] - B'B."""
+    cdef Cholesky* c = &s.cholesky
+    cdef Py_ssize_t i, j, k, old = c.size, size = c.size + count
+    cdef double* B = reserve(&c.block, c.lower.stride * BLOCK)
+    cdef const double* gram
+    cdef double least[BLOCK]
+    for j in range(count):
+        k = c.member[old + j]
+        gram = s.work.gram.values + k * s.work.gram.stride
+        for i in range(old + j + 1):
+            B[j * size + i] = gram[c.member[i]]
+        least[j] = DAMPING * gram[k] + c.ridge * s.work.factor[k]
+        B[j * size + old + j] += least[j]
+    if old > 0:
+        lower_solve(False, old, count, c.lower.values, c.lower.stride, B, size)
+        syrk(True, count, old, <double>-1, B, size, <double>1, B + old, size)
+    _factor_corner(count, B + old, size, least)
+    for i in range(size):
+        for j in range(max(i - old, 0), count):
+            c.lower.values[i * c.lower.stride + old + j] = B[j * size + i]
+    c.size = size
+    return spend(&s.watch, <double>size * size * (count + VECTOR_COST))
+
+
+cdef void _factor_corner(
+    Py_ssize_t size, double* R, Py_ssize_t ld, const double* least,
+) noexcept nogil:
+    """Upper Cholesky in place. No pivot falls below `least`, its bound in exact arithmetic."""
+    cdef Py_ssize_t i, j
+    cdef double pivot
+    for i in range(size):
+        pivot = R[i * ld + i] = sqrt(max(R[i * ld + i] - dot(i, R + i * ld, R + i * ld), least[i]))
+        for j in range(i + 1, size):
+            R[j * ld + i] = (R[j * ld + i] - dot(i, R + i * ld, R + j * ld)) / pivot
+
+
+cdef void remove(Cholesky* c, Py_ssize_t index) noexcept nogil:
+    """Delete a member's row, and rotate L, and `forward` with it, back to a triangle."""
+    cdef Py_ssize_t j, first, ld = c.lower.stride
+    cdef double* L = c.lower.values
+    cdef double* z = c.forward
+    cdef double radius, cos, sin
+    c.size -= 1
+    for j in range(c.size + 1):
+        first = max(index, j - 1)
+        copy(c.size - first, L + j * ld + first + 1, L + j * ld + first)
+        if j <= index:
+            continue
+        cos, sin = L[first * ld + first], L[j * ld + first]
+        radius = sqrt(cos * cos + sin * sin)
+        cos, sin = cos / radius, sin / radius
+        rot(c.size - first, L + first * ld + first, L + j * ld + first, cos, sin)
+        z[first], z[j] = cos * z[first] + sin * z[j], cos * z[j] - sin * z[first]
+        c.member[first], c.sign[first] = c.member[j], c.sign[j]
+
+
+cdef int drop_zeros(Solver* s) except -1 nogil:
+    """Remove the members whose coefficient is 0, or cut L short if refactoring is cheaper."""
+    cdef Cholesky* c = &s.cholesky
+    cdef Py_ssize_t i, first = c.size
+    cdef double size = c.size, rotations = 0
+    for i in range(c.size - 1, -1, -1):
+        if s.work.coef[c.member[i]] == 0:
+            first, size = i, size - 1
+            rotations += 3 * VECTOR_COST * (size - i) * size / 2
+    if rotations > (size * size * size - <double>first * first * first) / 2:
+        c.size = first
+        return 0
+    for i in range(c.size - 1, first - 1, -1):
+        if s.work.coef[c.member[i]] == 0:
+            remove(c, i)
+    return spend(&s.watch, rotations)

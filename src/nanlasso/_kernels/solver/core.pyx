@@ -1,0 +1,106 @@
+"""The solver as Python sees it. Callers validate every argument and allocate the results."""
+
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+
+from ..common.buffer cimport copy
+from . cimport lifecycle, state
+from .path cimport largest_alpha, solve_path
+from .scaled cimport solve_scaled
+
+
+cdef inline const double* _first(const double[::1] values) noexcept:
+    return NULL if values is None else &values[0]
+
+
+cdef class Solver:
+    """One problem, and the solution at its last penalty, from which the next call starts."""
+
+    cdef state.Solver s
+    cdef Py_buffer source
+    cdef bytearray stop
+
+    def __cinit__(
+        self, double l1_ratio, double tol, Py_ssize_t max_iter, bint descent_only, bytearray stop,
+    ):
+        lifecycle.configure(&self.s, l1_ratio, tol, max_iter, descent_only)
+        self.stop = stop
+        if stop is not None:
+            self.s.watch.stop = stop
+
+    def __dealloc__(self):
+        lifecycle.close(&self.s)
+        PyBuffer_Release(&self.source)
+
+    def open_data(
+        self, X, const double[::1] y, const double[::1] weight, const double[::1] factor,
+        bint centre, double memory=0,
+    ):
+        """X is float32 or float64, with a unit stride. False if X or y is not finite."""
+        PyObject_GetBuffer(X, &self.source, PyBUF_STRIDES)
+        cdef Py_ssize_t n = self.source.shape[0], p = self.source.shape[1]
+        cdef Py_ssize_t size = self.source.itemsize
+        # The stride of an axis of length 1 is arbitrary.
+        cdef Py_ssize_t row_stride = self.source.strides[0] // size if n > 1 else p
+        cdef Py_ssize_t column_stride = self.source.strides[1] // size if p > 1 else 1
+        if row_stride == 1 and p == 1:
+            column_stride = n
+        cdef const double* weights = _first(weight)
+        cdef const double* factors = _first(factor)
+        cdef bint finite
+        memory = memory or lifecycle.default_memory(self.source.len)
+        with nogil:
+            finite = lifecycle.open_data(
+                &self.s, self.source.buf, size == sizeof(float), n, p, row_stride, column_stride,
+                &y[0], weights, factors, centre, memory)
+        return finite
+
+    def open_gram(
+        self, gram, const double[::1] correlation, double response_square, Py_ssize_t n,
+        const double[::1] factor,
+    ):
+        """`gram` is a contiguous, symmetric float64 matrix."""
+        PyObject_GetBuffer(gram, &self.source, PyBUF_STRIDES)
+        lifecycle.open_gram(
+            &self.s, <double*>self.source.buf, &correlation[0], response_square, n,
+            correlation.shape[0], _first(factor), lifecycle.default_memory(self.source.len))
+
+    def warm_start(self, const double[::1] coef):
+        with nogil:
+            lifecycle.warm_start(&self.s, &coef[0])
+
+    def largest_alpha(self):
+        cdef double alpha
+        with nogil:
+            alpha = largest_alpha(&self.s)
+        return alpha
+
+    def solve(self, double alpha, double[::1] coef):
+        cdef double intercept, gap
+        with nogil:
+            solve_path(&self.s, &alpha, 1, &coef[0], &intercept, &gap)
+        return intercept, gap
+
+    def solve_path(
+        self, const double[::1] alphas, double[:, ::1] coefs, double[::1] intercepts,
+        double[::1] gaps,
+    ):
+        with nogil:
+            solve_path(
+                &self.s, &alphas[0], alphas.shape[0], &coefs[0, 0], &intercepts[0], &gaps[0])
+
+    def solve_sqrt(self, double alpha, double[::1] coef):
+        cdef double intercept, gap, sigma
+        with nogil:
+            solve_scaled(&self.s, alpha, &coef[0], &intercept, &sigma, &gap)
+        return intercept, gap, sigma
+
+    @property
+    def n_iter(self):
+        return self.s.n_iter
+
+    def column_norms(self, double[::1] out):
+        copy(self.s.design.p, self.s.design.norm, &out[0])
+
+    @property
+    def n_rows(self):
+        return self.s.design.rank

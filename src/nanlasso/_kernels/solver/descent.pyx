@@ -1,0 +1,163 @@
+"""Coordinate descent on the working set, with Anderson extrapolation (Bertrand and Massias, 2021).
+
+It keeps one vector in step with the coefficients: the gradient if the Gram matrix is at hand, and
+the residual otherwise.
+"""
+
+from libc.math cimport INFINITY, copysign, fabs, log
+
+from ..common.blas cimport axpy, dot, potrf, syrk, trsv
+from ..common.buffer cimport copy, fill, reserve
+from ..common.watch cimport VECTOR_COST, spend
+from .gap cimport duality_gap, penalty, residual_square
+from .state cimport Solver, WorkingSet
+from .working_set cimport column_at, gram_gradient, pack, residual
+
+cdef enum:
+    MAX_IDLE_CYCLES = 1000
+
+cdef struct Descent:
+    double alpha
+    bint on_gram
+    Py_ssize_t length
+    double* state  # the gradient or the residual
+    double* trial  # the same for an extrapolated point
+    double* moves  # each sweep's change to the coefficients, times the columns' norms
+    Py_ssize_t count  # of the columns swept, which `s.chosen` lists
+
+
+cdef double descend(Solver* s, double alpha, double target, double allowance) except -1 nogil:
+    """Sweep until the gap is at most `target`, and return it.
+
+    Stops early once more work than `allowance` has been spent or, at the rate seen, remains.
+    """
+    cdef Descent d = _start(s, alpha)
+    cdef double gap = duality_gap(s, alpha), best = INFINITY, start = s.watch.work, before, previous
+    cdef Py_ssize_t sweeps = 0, idle = 0
+    while gap > target and sweeps < s.max_iter and idle < MAX_IDLE_CYCLES:
+        before, previous = s.watch.work, gap
+        sweeps += _cycle(s, &d, min(<Py_ssize_t>SWEEPS, s.max_iter - sweeps))
+        gap = duality_gap(s, alpha)
+        idle = 0 if gap < best else idle + 1
+        best = min(best, gap)
+        if s.watch.work - start > allowance:
+            break
+        if sweeps > SWEEPS and target < gap < previous:
+            if (s.watch.work - before) * log(gap / target) / log(previous / gap) > allowance:
+                break
+    s.n_iter += sweeps
+    return gap
+
+
+cdef Descent _start(Solver* s, double alpha) except * nogil:
+    cdef WorkingSet* w = &s.work
+    cdef Descent d
+    d.alpha = alpha
+    d.on_gram = w.n_gram == w.size
+    d.length = w.size if d.on_gram else s.design.n
+    d.state = reserve(&s.iterates, 2 * d.length + SWEEPS * w.size)
+    d.trial = d.state + d.length
+    d.moves = d.trial + d.length
+    if not d.on_gram:
+        pack(s)
+    _evaluate(s, &d, w.coef, d.state)
+    return d
+
+
+cdef int _evaluate(Solver* s, const Descent* d, const double* coef, double* state) except -1 nogil:
+    return gram_gradient(s, coef, state) if d.on_gram else residual(s, coef, state)
+
+
+cdef Py_ssize_t _cycle(Solver* s, Descent* d, Py_ssize_t sweeps) except -1 nogil:
+    """Sweep the active and violating columns, extrapolate, and update the gradient."""
+    cdef WorkingSet* w = &s.work
+    cdef Py_ssize_t k
+    d.count = 0
+    for k in range(w.size):
+        if w.norm[k] > 0 and (
+            w.coef[k] != 0 or fabs(w.gradient[k]) > d.alpha * s.l1_ratio * w.factor[k]
+        ):
+            s.chosen[d.count] = k
+            d.count += 1
+    for k in range(sweeps):
+        _sweep(s, d, d.moves + k * d.count)
+    if sweeps == SWEEPS and d.count > 0:
+        _extrapolate(s, d)
+    for k in range(w.size):
+        w.gradient[k] = d.state[k] if d.on_gram else dot(d.length, column_at(s, k), d.state)
+    spend(&s.watch, 2.0 * VECTOR_COST * w.size * (1 if d.on_gram else d.length))
+    return sweeps
+
+
+cdef int _sweep(Solver* s, Descent* d, double* moves) except -1 nogil:
+    """coef_k = soft(g_k + |A_k|^2 coef_k, l1 factor_k) / (|A_k|^2 + l2 factor_k), for each k"""
+    cdef WorkingSet* w = &s.work
+    cdef double l1 = d.alpha * s.l1_ratio, l2 = d.alpha - l1, square, pull, new
+    cdef const double* column
+    cdef Py_ssize_t i, k
+    for i in range(d.count):
+        k = s.chosen[i]
+        column = w.gram.values + k * w.gram.stride if d.on_gram else column_at(s, k)
+        square = w.norm[k] * w.norm[k]
+        pull = square * w.coef[k] + (d.state[k] if d.on_gram else dot(d.length, column, d.state))
+        new = copysign(max(fabs(pull) - l1 * w.factor[k], 0.0), pull) / (square + l2 * w.factor[k])
+        moves[i] = (new - w.coef[k]) * w.norm[k]
+        if new != w.coef[k]:
+            axpy(d.length, w.coef[k] - new, column, d.state)
+            w.coef[k] = new
+        spend(&s.watch, (2.0 if d.on_gram else 3.0) * VECTOR_COST * d.length)
+    return 0
+
+
+cdef int _extrapolate(Solver* s, Descent* d) except -1 nogil:
+    """Try the mix of the last iterates whose moves cancel best, and keep it if it is better."""
+    cdef WorkingSet* w = &s.work
+    cdef double* coef = s.spare
+    cdef double mix[SWEEPS]
+    cdef double share = 0
+    cdef Py_ssize_t i, k, t
+    if not _mixing_weights(d, mix):
+        return 0
+    # sum_t mix_t iterate_t = the last iterate - sum_t (mix_0 + ... + mix_(t-1)) move_t
+    fill(d.count, 0, s.score)
+    for t in range(1, SWEEPS):
+        share += mix[t - 1]
+        axpy(d.count, share, d.moves + t * d.count, s.score)
+    fill(w.size, 0, coef)
+    for i in range(d.count):
+        k = s.chosen[i]
+        coef[k] = w.coef[k] - s.score[i] / w.norm[k]
+        if coef[k] * w.coef[k] <= 0:
+            coef[k] = 0
+    _evaluate(s, d, coef, d.trial)
+    if _objective(s, d, coef, d.trial) < _objective(s, d, w.coef, d.state):
+        copy(w.size, coef, w.coef)
+        d.state, d.trial = d.trial, d.state
+    return 0
+
+
+cdef bint _mixing_weights(const Descent* d, double* mix) noexcept nogil:
+    """Minimise |moves mix| subject to sum(mix) = 1. False if the moves are dependent."""
+    cdef double products[SWEEPS * SWEEPS]
+    cdef double total = 0
+    cdef Py_ssize_t t
+    syrk(True, SWEEPS, d.count, <double>1, d.moves, d.count, <double>0, products, SWEEPS)
+    for t in range(SWEEPS):
+        products[t * SWEEPS + t] *= 1 + 1e-12
+        mix[t] = 1
+    if not potrf(SWEEPS, products, SWEEPS):
+        return False
+    trsv(True, SWEEPS, products, SWEEPS, mix)
+    trsv(False, SWEEPS, products, SWEEPS, mix)
+    for t in range(SWEEPS):
+        total += mix[t]
+    for t in range(SWEEPS):
+        mix[t] /= total
+    return 0 < total < INFINITY
+
+
+cdef double _objective(
+    const Solver* s, const Descent* d, const double* coef, const double* state,
+) noexcept nogil:
+    cdef double square = residual_square(s, coef, state) if d.on_gram else dot(d.length, state, state)
+    return square / 2 + d.alpha * penalty(s, coef)

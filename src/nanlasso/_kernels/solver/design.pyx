@@ -1,0 +1,244 @@
+"""Reads X in place, in either order and precision, as the centred and weighted matrix A."""
+
+from libc.math cimport fabs, isfinite, sqrt
+
+from ..common.blas cimport axpy, dot, product, real
+from ..common.buffer cimport fill, reserve
+from ..common.watch cimport VECTOR_COST, Watch, spend
+from .state cimport Design
+
+cdef extern from "vector.h" nogil:
+    void column_moments_float(
+        Py_ssize_t, const float*, double, const double*, const double*, double*, double*, double*)
+    void column_moments_double(
+        Py_ssize_t, const double*, double, const double*, const double*, double*, double*, double*)
+    void row_moments_float(
+        Py_ssize_t, const float**, const double*, const double*, const double*,
+        double*, double*, double*)
+    void row_moments_double(
+        Py_ssize_t, const double**, const double*, const double*, const double*,
+        double*, double*, double*)
+
+cdef enum:
+    COLUMN_BLOCK = 1024
+    TILE_ENTRIES = 32768  # stays in the second-level cache
+    # Products of uncentred columns lose the digits of mean / norm. Up to this ratio that is harmless.
+    MAX_OFFSET = 64
+
+
+cdef int survey(
+    Design* d, const double* y, const double* weight, bint centre, Watch* watch,
+) except -1 nogil:
+    """One pass for the means, norms and correlations. Returns 0 if any of them is not finite.
+
+    Sums are taken about one row's values, so a large mean costs no digits, and a constant column
+    gets a norm of exactly 0.
+    """
+    cdef Py_ssize_t j, origin = _weigh_rows(d, weight)
+    cdef double* offset = reserve(&d.tile, d.p)
+    _centre_response(d, y, origin, centre)
+    cdef bint finite = isfinite(d.response_square)
+    if d.single:
+        _add_moments(d, <const float*>d.values, origin if centre else -1, offset, watch)
+    else:
+        _add_moments(d, <const double*>d.values, origin if centre else -1, offset, watch)
+    d.direct = not d.single
+    for j in range(d.p):
+        finite &= isfinite(d.norm[j]) != 0
+        if centre:
+            d.mean[j] += offset[j]
+            d.norm[j] = max(d.norm[j] - offset[j] * offset[j], 0.0)
+        d.norm[j] = sqrt(d.norm[j])
+        d.direct &= d.norm[j] == 0 or fabs(d.mean[j]) <= MAX_OFFSET * d.norm[j]
+    return finite
+
+
+cdef Py_ssize_t _weigh_rows(Design* d, const double* weight) noexcept nogil:
+    """Set `root` and `rank`, and return the heaviest row."""
+    cdef Py_ssize_t i, heaviest = 0
+    cdef double total = 0
+    d.rank = d.n
+    if weight == NULL:
+        fill(d.n, 1 / sqrt(d.n), d.root)
+        return 0
+    for i in range(d.n):
+        total += weight[i]
+        d.rank -= weight[i] == 0
+        if weight[i] > weight[heaviest]:
+            heaviest = i
+    for i in range(d.n):
+        d.root[i] = sqrt(weight[i] / total)
+    return heaviest
+
+
+cdef void _centre_response(
+    Design* d, const double* y, Py_ssize_t origin, bint centre,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double offset, shift = y[origin] if centre else 0
+    for i in range(d.n):
+        d.response[i] = (y[i] - shift) * d.root[i]
+    offset = dot(d.n, d.response, d.root) if centre else 0
+    axpy(d.n, -offset, d.root, d.response)
+    d.response_mean = shift + offset
+    d.response_square = dot(d.n, d.response, d.response)
+
+
+cdef int _add_moments(
+    Design* d, const real* X, Py_ssize_t origin, double* offset, Watch* watch,
+) except -1 nogil:
+    """With U = diag(root) (X - X[origin]): offset = U'root, norm = diag(U'U), correlation = U'b"""
+    cdef Py_ssize_t j, first = 0, count
+    for j in range(d.p):
+        d.mean[j] = X[origin * d.row_stride + j * d.column_stride] if origin >= 0 else 0
+        offset[j] = d.norm[j] = d.correlation[j] = 0
+    if d.row_stride == 1:
+        for j in range(d.p):
+            _add_column(d, X + j * d.column_stride, j, offset)
+            spend(watch, 2.0 * VECTOR_COST * d.n)
+        return 0
+    while first < d.p:
+        count = min(<Py_ssize_t>COLUMN_BLOCK, d.p - first)
+        for j in range(0, d.n, 4):
+            _add_four_rows(d, X, j, first, count, offset)
+            spend(watch, 8.0 * VECTOR_COST * count)
+        first += count
+    return 0
+
+
+cdef inline void _add_column(Design* d, const real* x, Py_ssize_t j, double* offset) noexcept nogil:
+    if real is float:
+        column_moments_float(
+            d.n, x, d.mean[j], d.root, d.response, offset + j, d.norm + j, d.correlation + j)
+    else:
+        column_moments_double(
+            d.n, x, d.mean[j], d.root, d.response, offset + j, d.norm + j, d.correlation + j)
+
+
+cdef inline void _add_four_rows(
+    Design* d, const real* X, Py_ssize_t row, Py_ssize_t j, Py_ssize_t count, double* offset,
+) noexcept nogil:
+    cdef const real* rows[4]
+    cdef double root[4]
+    cdef double response[4]
+    cdef Py_ssize_t i, k
+    for k in range(4):  # past the end, the last row stands in with no weight
+        i = min(row + k, d.n - 1)
+        rows[k] = X + i * d.row_stride + j
+        root[k] = d.root[i] if row + k < d.n else 0
+        response[k] = d.response[i]
+    if real is float:
+        row_moments_float(
+            count, rows, d.mean + j, root, response, offset + j, d.norm + j, d.correlation + j)
+    else:
+        row_moments_double(
+            count, rows, d.mean + j, root, response, offset + j, d.norm + j, d.correlation + j)
+
+
+cdef void load(
+    const Design* d, Py_ssize_t row, Py_ssize_t n_rows,
+    const Py_ssize_t* columns, Py_ssize_t n_columns, double* out,
+) noexcept nogil:
+    """out = A[row : row + n_rows, columns]"""
+    if d.single:
+        _load(d, <const float*>d.values, row, n_rows, columns, n_columns, out)
+    else:
+        _load(d, <const double*>d.values, row, n_rows, columns, n_columns, out)
+
+
+cdef void _load(
+    const Design* d, const real* X, Py_ssize_t row, Py_ssize_t n_rows,
+    const Py_ssize_t* columns, Py_ssize_t n_columns, double* out,
+) noexcept nogil:
+    # Row-major data is read a few rows at a time, so that each cache line is fetched once.
+    cdef Py_ssize_t step = n_rows if d.row_stride == 1 else 16
+    cdef Py_ssize_t i, k, first = 0, stride = d.row_stride
+    cdef const double* root = d.root + row
+    cdef const real* x
+    cdef double mean
+    while first < n_rows:
+        for k in range(n_columns):
+            x = X + row * stride + columns[k] * d.column_stride
+            mean = d.mean[columns[k]]
+            for i in range(first, min(first + step, n_rows)):
+                out[k * n_rows + i] = (x[i * stride] - mean) * root[i]
+        first += step
+
+
+cdef int add_correlations(
+    Design* d, Py_ssize_t row, Py_ssize_t n_rows, double* V, Py_ssize_t k, double* out,
+    Watch* watch,
+) except -1 nogil:
+    """out += A[row : row + n_rows]' V, with V of n_rows x k. V is overwritten."""
+    cdef Py_ssize_t i, t
+    for t in range(k):
+        for i in range(n_rows):
+            V[t * n_rows + i] *= d.root[row + i]
+    if d.direct:
+        _add_direct(d, row, n_rows, V, k, out, watch)
+    elif d.single:
+        _add_by_tiles(d, <const float*>d.values, row, n_rows, V, k, out, watch)
+    else:
+        _add_by_tiles(d, <const double*>d.values, row, n_rows, V, k, out, watch)
+    return 0
+
+
+cdef int _add_direct(
+    Design* d, Py_ssize_t row, Py_ssize_t n_rows, const double* V, Py_ssize_t k, double* out,
+    Watch* watch,
+) except -1 nogil:
+    """out += X'V - mean 1'V"""
+    cdef bint by_column = d.row_stride == 1
+    cdef Py_ssize_t i, t, count, first = 0
+    cdef double total
+    while first < d.p:
+        count = min(<Py_ssize_t>(32 * COLUMN_BLOCK), d.p - first)
+        product(by_column, count, k, n_rows,
+                <const double*>d.values + row * d.row_stride + first * d.column_stride,
+                d.column_stride if by_column else d.row_stride, V, n_rows, 1, out + first, d.p)
+        spend(watch, 2.0 * n_rows * count * (k + VECTOR_COST))
+        first += count
+    for t in range(k):
+        total = 0
+        for i in range(n_rows):
+            total += V[t * n_rows + i]
+        axpy(d.p, -total, d.mean, out + t * d.p)
+    return 0
+
+
+cdef int _add_by_tiles(
+    Design* d, const real* X, Py_ssize_t row, Py_ssize_t n_rows, const double* V, Py_ssize_t k,
+    double* out, Watch* watch,
+) except -1 nogil:
+    """out += (X - mean)'V, through centred float64 tiles laid out as X is"""
+    cdef bint by_column = d.row_stride == 1
+    cdef Py_ssize_t width = min(d.p, TILE_ENTRIES // n_rows if by_column else COLUMN_BLOCK)
+    cdef Py_ssize_t height = n_rows if by_column else TILE_ENTRIES // width
+    cdef double* tile = reserve(&d.tile, TILE_ENTRIES)
+    cdef Py_ssize_t top, left, rows, columns
+    for top in range((n_rows + height - 1) // height):
+        rows = min(height, n_rows - top * height)
+        for left in range((d.p + width - 1) // width):
+            columns = min(width, d.p - left * width)
+            _centre_tile(d, X, row + top * height, rows, left * width, columns, tile)
+            product(by_column, columns, k, rows, tile, rows if by_column else columns,
+                    V + top * height, n_rows, 1, out + left * width, d.p)
+            spend(watch, 2.0 * rows * columns * (k + VECTOR_COST))
+    return 0
+
+
+cdef inline void _centre_tile(
+    const Design* d, const real* X, Py_ssize_t row, Py_ssize_t n_rows,
+    Py_ssize_t column, Py_ssize_t n_columns, double* tile,
+) noexcept nogil:
+    cdef const double* mean = d.mean + column
+    cdef Py_ssize_t i, j
+    X += row * d.row_stride + column * d.column_stride
+    if d.row_stride == 1:
+        for j in range(n_columns):
+            for i in range(n_rows):
+                tile[j * n_rows + i] = X[j * d.column_stride + i] - mean[j]
+    else:
+        for i in range(n_rows):
+            for j in range(n_columns):
+                tile[i * n_columns + j] = X[i * d.row_stride + j] - mean[j]

@@ -1,0 +1,65 @@
+"""The duality gap on the working set. It is the whole problem's once no other column violates.
+
+With r = b - A coef, g = A'r, l = alpha l1_ratio factor and m = alpha (1 - l1_ratio) factor, the
+ridge term counts as extra rows of A, so that g becomes g - m coef and |r|^2 gains sum(m coef^2).
+
+    primal   |r|^2 / 2 + sum(l |coef|)
+    dual     b'u - |u|^2 / 2, for |A'u| <= l; here u = t r, with the largest feasible t <= 1
+    gap      (1 - t)^2 |r|^2 / 2 + sum(l |coef| - t coef g)
+"""
+
+from libc.float cimport DBL_EPSILON
+from libc.math cimport fabs, sqrt
+
+from .state cimport Solver, WorkingSet
+
+
+cdef double rounding(const Solver* s) noexcept nogil:
+    """The rounding error of a gradient entry, for each unit of its column's norm.
+
+    A column without a penalty asks for A_j'u = 0, which can only hold to within this.
+    """
+    cdef double size = sqrt(s.design.response_square)
+    cdef Py_ssize_t k
+    for k in range(s.work.size):
+        size += s.work.norm[k] * fabs(s.work.coef[k])
+    return 8 * DBL_EPSILON * size
+
+
+cdef double residual_square(
+    const Solver* s, const double* coef, const double* gradient,
+) noexcept nogil:
+    """|r|^2 = b'b - coef'(A'b + g)"""
+    cdef double total = s.design.response_square
+    cdef Py_ssize_t k
+    for k in range(s.work.size):
+        total -= coef[k] * (s.work.correlation[k] + gradient[k])
+    return max(total, 0.0)
+
+
+cdef double penalty(const Solver* s, const double* coef) noexcept nogil:
+    """The penalty at alpha = 1."""
+    cdef double size, total = 0
+    cdef Py_ssize_t k
+    for k in range(s.work.size):
+        size = fabs(coef[k])
+        total += s.work.factor[k] * size * (s.l1_ratio + (1 - s.l1_ratio) * size / 2)
+    return total
+
+
+cdef double duality_gap(const Solver* s, double alpha) noexcept nogil:
+    cdef const WorkingSet* w = &s.work
+    cdef double l1 = alpha * s.l1_ratio, l2 = alpha - l1, noise = rounding(s)
+    cdef double square = residual_square(s, w.coef, w.gradient), t = 1, gap = 0, g, bound
+    cdef Py_ssize_t k
+    for k in range(w.size):
+        g = fabs(w.gradient[k] - l2 * w.factor[k] * w.coef[k])
+        bound = max(l1 * w.factor[k], noise * w.norm[k])
+        if t * g > bound:
+            t = bound / g
+    for k in range(w.size):
+        if w.coef[k] != 0:
+            g = w.gradient[k] - l2 * w.factor[k] * w.coef[k]
+            gap += fabs(l1 * w.factor[k] * fabs(w.coef[k]) - t * w.coef[k] * g)
+            square += l2 * w.factor[k] * w.coef[k] * w.coef[k]
+    return gap + (1 - t) * (1 - t) * square / 2

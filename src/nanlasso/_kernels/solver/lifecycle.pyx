@@ -1,0 +1,133 @@
+"""Sets a solver up on data or on a Gram matrix, and frees it. The input must outlive the solver."""
+
+from libc.math cimport sqrt
+from libc.stdlib cimport free
+from libc.string cimport memset
+
+from ..common.buffer cimport copy, doubles, fill, indices
+from .check cimport check
+from .design cimport survey
+from .screening cimport admit_all
+from .state cimport Design, Solver, WorkingSet
+from .working_set cimport admit
+
+
+cdef void configure(
+    Solver* s, double l1_ratio, double tol, Py_ssize_t max_iter, bint descent_only,
+) noexcept nogil:
+    """The first call on a solver. From here on, `close` is safe."""
+    memset(s, 0, sizeof(Solver))
+    s.l1_ratio, s.tol, s.max_iter, s.descent_only = l1_ratio, tol, max_iter, descent_only
+
+
+cdef double default_memory(double input_bytes) noexcept nogil:
+    """Bytes for the Gram matrix, its factor and the packed columns."""
+    return 0.2 * input_bytes + 150e6
+
+
+cdef int open_data(
+    Solver* s, const void* X, bint single, Py_ssize_t n, Py_ssize_t p,
+    Py_ssize_t row_stride, Py_ssize_t column_stride, const double* y, const double* weight,
+    const double* factor, bint centre, double memory,
+) except -1 nogil:
+    """Strides are in entries; `weight` and `factor` may be NULL. Returns 0 for non-finite data."""
+    cdef Design* d = &s.design
+    cdef Py_ssize_t j
+    _allocate(s, n, p, factor)
+    d.values, d.single, d.n = X, single, n
+    d.row_stride, d.column_stride = row_stride, column_stride
+    s.work.max_gram = <Py_ssize_t>sqrt(0.65 * memory / (2 * sizeof(double)))
+    s.work.max_packed = <Py_ssize_t>(0.35 * memory / (n * sizeof(double)))
+    if not survey(d, y, weight, centre, &s.watch):
+        return 0
+    _start_at_zero(s)
+    for j in range(p):
+        if s.factor[j] == 0:
+            admit(s, j)
+    return 1
+
+
+cdef int open_gram(
+    Solver* s, const double* gram, const double* correlation, double response_square,
+    Py_ssize_t n, Py_ssize_t p, const double* factor, double memory,
+) except -1 nogil:
+    """Take A'A, A'b and b'b as given. Every column is in the working set from the start."""
+    cdef Design* d = &s.design
+    cdef Py_ssize_t j
+    _allocate(s, 0, p, factor)
+    d.rank, d.response_square = n, response_square
+    for j in range(p):
+        d.mean[j] = 0
+        d.norm[j] = sqrt(gram[j * p + j])
+        d.correlation[j] = correlation[j] if d.norm[j] > 0 else 0
+    s.work.gram.values, s.work.gram.stride, s.work.n_gram = <double*>gram, p, p
+    s.work.max_gram = <Py_ssize_t>sqrt(memory / sizeof(double))
+    _start_at_zero(s)
+    admit_all(s)
+    return 0
+
+
+cdef int _allocate(Solver* s, Py_ssize_t n, Py_ssize_t p, const double* factor) except -1 nogil:
+    """Two blocks hold every vector of fixed length. `factor` and `chosen` head them."""
+    cdef WorkingSet* w = &s.work
+    cdef double** vectors[15]
+    cdef Py_ssize_t** lists[4]
+    cdef Py_ssize_t i
+    vectors[:] = [
+        &s.gradient, &s.other_gradient, &s.score, &s.spare,
+        &s.design.mean, &s.design.norm, &s.design.correlation,
+        &w.coef, &w.gradient, &w.correlation, &w.norm, &w.factor,
+        &s.cholesky.sign, &s.cholesky.forward, &s.design.root,
+    ]
+    lists[:] = [&s.kept, &w.column, &w.position, &s.cholesky.member]
+    s.factor = doubles(NULL, 15 * p + 2 * n)
+    s.chosen = indices(NULL, 5 * p)
+    for i in range(15):
+        vectors[i][0] = s.factor + (i + 1) * p
+    for i in range(4):
+        lists[i][0] = s.chosen + (i + 1) * p
+    s.design.response = s.design.root + n
+    s.design.p = p
+    for i in range(p):
+        w.position[i] = -1
+    if factor == NULL:
+        fill(p, 1, s.factor)
+    else:
+        copy(p, factor, s.factor)
+    return 0
+
+
+cdef void _start_at_zero(Solver* s) noexcept nogil:
+    copy(s.design.p, s.design.correlation, s.gradient)
+    copy(s.design.p, s.design.correlation, s.other_gradient)
+
+
+cdef int warm_start(Solver* s, const double* coef) except -1 nogil:
+    """Start a solver that is open on data from these coefficients."""
+    cdef WorkingSet* w = &s.work
+    cdef double alpha = 0
+    cdef Py_ssize_t j
+    if s.design.response_square == 0:
+        return 0
+    for j in range(s.design.p):
+        if coef[j] != 0 and s.design.norm[j] > 0:
+            if w.position[j] < 0:
+                admit(s, j)
+            w.coef[w.position[j]] = coef[j]
+    return check(s, &alpha, w.coef, 1)
+
+
+cdef void close(Solver* s) noexcept nogil:
+    if s.design.values != NULL:
+        free(s.work.gram.values)
+    free(s.factor)
+    free(s.chosen)
+    free(s.design.tile.values)
+    free(s.work.packed.values)
+    free(s.work.panel.values)
+    free(s.cholesky.lower.values)
+    free(s.cholesky.block.values)
+    free(s.iterates.values)
+    free(s.batch.values)
+    free(s.fitted.values)
+    free(s.gradients.values)

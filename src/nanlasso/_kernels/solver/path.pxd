@@ -1,0 +1,12 @@
+from .state cimport Solver
+
+cdef enum:
+    # After this many failed checks at one penalty the working set only grows, so the search ends.
+    MAX_EVICTING_CHECKS = 50
+
+cdef int solve_path(
+    Solver* s, const double* alphas, Py_ssize_t count,
+    double* coefs, double* intercepts, double* gaps,
+) except -1 nogil
+cdef double largest_alpha(Solver* s) except -1 nogil
+cdef double report(const Solver* s, const double* coef, double* out) noexcept nogil

@@ -1,0 +1,170 @@
+"""The working set W: its members, their packed columns and their Gram matrix."""
+
+from ..common.blas cimport axpy, gemm, syrk
+from ..common.buffer cimport copy, grow, reserve
+from ..common.watch cimport VECTOR_COST, spend
+from .design cimport ROW_BLOCK, load
+from .state cimport Solver, WorkingSet
+
+cdef enum:
+    PANEL_ENTRIES = 131072
+    MIN_PANEL_ROWS = 256
+
+
+cdef void admit(Solver* s, Py_ssize_t column) noexcept nogil:
+    """Add a column with coefficient 0, and the gradient that it had at the last check."""
+    cdef WorkingSet* w = &s.work
+    cdef Py_ssize_t k = w.size
+    w.column[k] = column
+    w.position[column] = k
+    w.coef[k] = 0
+    w.gradient[k] = s.gradient[column]
+    w.correlation[k] = s.design.correlation[column]
+    w.norm[k] = s.design.norm[column]
+    w.factor[k] = s.factor[column]
+    w.size += 1
+
+
+cdef void retain(Solver* s, const Py_ssize_t* kept, Py_ssize_t count) noexcept nogil:
+    """Evict all but the ascending positions `kept`, among which are the Cholesky members."""
+    cdef WorkingSet* w = &s.work
+    cdef Py_ssize_t k, old, n = s.design.n, n_packed = 0
+    for k in range(s.cholesky.size):
+        s.cholesky.member[k] = w.column[s.cholesky.member[k]]
+    for k in range(w.size):
+        w.position[w.column[k]] = -1
+    for k in range(count):
+        old = kept[k]
+        w.column[k] = w.column[old]
+        w.position[w.column[k]] = k
+        w.coef[k] = w.coef[old]
+        w.gradient[k] = w.gradient[old]
+        w.correlation[k] = w.correlation[old]
+        w.norm[k] = w.norm[old]
+        w.factor[k] = w.factor[old]
+        if old < w.n_packed:
+            copy(n, w.packed.values + old * n, w.packed.values + k * n)
+            n_packed += 1
+    for k in range(s.cholesky.size):
+        s.cholesky.member[k] = w.position[s.cholesky.member[k]]
+    _retain_gram(w, kept, count)
+    w.size, w.n_packed = count, n_packed
+
+
+cdef void _retain_gram(WorkingSet* w, const Py_ssize_t* kept, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, j, stride = w.gram.stride
+    while count > 0 and kept[count - 1] >= w.n_gram:
+        count -= 1
+    if count < w.n_gram:
+        for j in range(count):
+            for i in range(count):
+                w.gram.values[j * stride + i] = w.gram.values[kept[j] * stride + kept[i]]
+    w.n_gram = count
+
+
+cdef Py_ssize_t support_size(const Solver* s) noexcept nogil:
+    cdef Py_ssize_t k, count = 0
+    for k in range(s.work.size):
+        count += s.work.coef[k] != 0
+    return count
+
+
+cdef int pack(Solver* s) except -1 nogil:
+    """Hold as many columns of A_W in contiguous memory as the cap allows."""
+    cdef WorkingSet* w = &s.work
+    cdef Py_ssize_t n = s.design.n, size = min(w.size, w.max_packed), count
+    if size * n > w.packed.capacity:
+        reserve(&w.packed, n * min(2 * size, w.max_packed, s.design.p))
+    while w.n_packed < size:
+        count = min(size - w.n_packed, 1 + 128 * PANEL_ENTRIES // n)
+        load(&s.design, 0, n, w.column + w.n_packed, count, w.packed.values + w.n_packed * n)
+        w.n_packed += count
+        spend(&s.watch, 4.0 * VECTOR_COST * n * count)
+    return 0
+
+
+cdef const double* column_at(Solver* s, Py_ssize_t k) except NULL nogil:
+    """Column k of A_W, valid until the next call."""
+    cdef WorkingSet* w = &s.work
+    if k < w.n_packed:
+        return w.packed.values + k * s.design.n
+    load(&s.design, 0, s.design.n, w.column + k, 1, reserve(&w.panel, s.design.n))
+    spend(&s.watch, 16.0 * VECTOR_COST * s.design.n)
+    return w.panel.values
+
+
+cdef const double* panel(
+    Solver* s, Py_ssize_t row, Py_ssize_t* n_rows, Py_ssize_t* stride,
+) except NULL nogil:
+    """The next `n_rows` rows of A_W from `row` on, valid until the next call."""
+    cdef WorkingSet* w = &s.work
+    cdef Py_ssize_t n = s.design.n
+    if n <= ROW_BLOCK:
+        pack(s)
+    if w.n_packed == w.size:
+        n_rows[0], stride[0] = min(<Py_ssize_t>ROW_BLOCK, n - row), n
+        return w.packed.values + row
+    n_rows[0] = min(max(PANEL_ENTRIES // w.size, MIN_PANEL_ROWS), ROW_BLOCK, n - row)
+    stride[0] = n_rows[0]
+    load(&s.design, row, n_rows[0], w.column, w.size, reserve(&w.panel, n_rows[0] * w.size))
+    return w.panel.values
+
+
+cdef int complete_gram(Solver* s) except -1 nogil:
+    """Extend G = A_W'A_W to the columns admitted since the last call."""
+    cdef WorkingSet* w = &s.work
+    cdef Py_ssize_t old = w.n_gram, new = w.size - w.n_gram, row = 0, n_rows, stride, ld
+    cdef const double* A
+    cdef double* G
+    cdef double keep
+    if new == 0:
+        return 0
+    grow(&w.gram, old, w.size, min(w.max_gram, s.design.p))
+    G, ld = w.gram.values + old * w.gram.stride, w.gram.stride
+    while row < s.design.n:
+        A = panel(s, row, &n_rows, &stride)
+        n_rows = min(n_rows, max(MIN_PANEL_ROWS, <Py_ssize_t>(4e9 / new / w.size)))
+        keep = row > 0
+        # G[old, new] += A_old'A_new; G[new, new] += A_new'A_new
+        gemm(True, False, old, new, n_rows, <double>1, A, stride, A + old * stride, stride,
+             keep, G, ld)
+        syrk(True, new, n_rows, <double>1, A + old * stride, stride, keep, G + old, ld)
+        spend(&s.watch, <double>n_rows * new * (2 * old + new))
+        row += n_rows
+    _mirror(w.gram.values, ld, old, w.size)
+    w.n_gram = w.size
+    return 0
+
+
+cdef void _mirror(double* G, Py_ssize_t ld, Py_ssize_t first, Py_ssize_t size) noexcept nogil:
+    """Copy the upper triangle's columns from `first` on to the rows of the lower one."""
+    cdef Py_ssize_t i, j, last
+    while first < size:
+        last = min(first + 16, size)
+        for i in range(last):
+            for j in range(max(first, i + 1), last):
+                G[i * ld + j] = G[j * ld + i]
+        first = last
+
+
+cdef int gram_gradient(Solver* s, const double* coef, double* gradient) except -1 nogil:
+    """gradient = A_W'b - G coef"""
+    cdef WorkingSet* w = &s.work
+    cdef Py_ssize_t k, count = 1
+    copy(w.size, w.correlation, gradient)
+    for k in range(w.size):
+        if coef[k] != 0:
+            axpy(w.size, -coef[k], w.gram.values + k * w.gram.stride, gradient)
+            count += 1
+    return spend(&s.watch, 2.0 * VECTOR_COST * w.size * count)
+
+
+cdef int residual(Solver* s, const double* coef, double* out) except -1 nogil:
+    """out = b - A_W coef"""
+    cdef Py_ssize_t k
+    copy(s.design.n, s.design.response, out)
+    for k in range(s.work.size):
+        if coef[k] != 0:
+            axpy(s.design.n, -coef[k], column_at(s, k), out)
+            spend(&s.watch, 2.0 * VECTOR_COST * s.design.n)
+    return 0

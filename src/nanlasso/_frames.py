@@ -101,6 +101,11 @@ class Frame:
         if not self.is_pandas:
             column = self._column(position)
             return column.to_pylist() if self.is_arrow else column.to_list()
+        if levels := self.level_order(position):
+            # By way of numpy, one gap would turn whole-number levels and intervals into floats.
+            return list(
+                map([*levels, None].__getitem__, self._column(position).array.codes.tolist())
+            )
         if self.n_rows == 1:
             return [self._only_row[position]]
         return self._column(position).to_numpy(dtype=object).tolist()

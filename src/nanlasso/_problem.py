@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ._inputs import Array
+from . import _options
+from ._inputs import Array, read_penalty_factor
 from ._kernels.solver.core import Solver
 from ._results import Path, Solution, SqrtSolution
 from ._threads import stop_byte
@@ -34,6 +35,39 @@ class Settings:
     max_iter: int = MAX_ITER
     descent_only: bool = False
 
+    @classmethod
+    def read(
+        cls,
+        X: Any,
+        n_features: int,
+        penalty_factor: Any,
+        l1_ratio: float,
+        tol: float,
+        solver: str = "auto",
+        max_iter: int = MAX_ITER,
+    ) -> "Settings":
+        """From a public call's arguments. X, or its schema, names the columns."""
+        return cls(
+            read_penalty_factor(penalty_factor, X, n_features),
+            _options.number(l1_ratio, "l1_ratio", 0, 1),
+            _options.number(tol, "tol"),
+            _options.count(max_iter, "max_iter"),
+            _options.choice(solver, "solver", ("auto", "cd")) == "cd",
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Gram:
+    """X'WX, X'Wy and y'Wy, for `n_rows` weights that sum to `weight`."""
+
+    XtX: Array
+    Xty: Array
+    yty: float
+    weight: float
+    n_rows: int
+    #: The means of X and the mean of y, if they were taken out.
+    means: tuple[Array, float] | None = None
+
 
 class Problem:
     """One objective, open in the solver. Each solve starts from the one before."""
@@ -46,7 +80,6 @@ class Problem:
         )
         # A Gram matrix is used as it is given, so there the penalty is multiplied by n instead.
         self._alpha_unit = 1.0
-        # For a Gram matrix of centred data: the means of X, and the mean of y.
         self._means: tuple[Array, float] | None = None
 
     @classmethod
@@ -59,22 +92,10 @@ class Problem:
         return problem
 
     @classmethod
-    def on_gram(
-        cls,
-        gram: Array,
-        correlation: Array,
-        response_square: float,
-        weight: float,
-        n_rows: int,
-        settings: Settings,
-        means: tuple[Array, float] | None = None,
-    ) -> "Problem":
-        """X'WX, X'Wy and y'Wy, for `n_rows` weights that sum to `weight`."""
-        problem = cls(len(correlation), settings)
-        problem.solver.open_gram(
-            gram, correlation, response_square, n_rows, settings.penalty_factor
-        )
-        problem._alpha_unit, problem._means = weight, means
+    def on_gram(cls, gram: Gram, settings: Settings) -> "Problem":
+        problem = cls(len(gram.XtX), settings)
+        problem.solver.open_gram(gram.XtX, gram.Xty, gram.yty, gram.n_rows, settings.penalty_factor)
+        problem._alpha_unit, problem._means = gram.weight, gram.means
         return problem
 
     def grid(self, n_alphas: int = N_ALPHAS, eps: float | None = None) -> Array:

@@ -14,7 +14,15 @@ from ._inputs import (
     read_weights,
     refuse_nonfinite,
 )
-from ._problem import MAX_ITER, N_ALPHAS, NotFiniteError, Problem, Settings, warn_unless_converged
+from ._problem import (
+    MAX_ITER,
+    N_ALPHAS,
+    Gram,
+    NotFiniteError,
+    Problem,
+    Settings,
+    warn_unless_converged,
+)
 from ._results import Path, Solution, SqrtSolution
 from ._threads import row_blocks
 
@@ -115,8 +123,8 @@ def lasso_path_gram(
     correlation = _read_finite(Xty, "Xty", len(gram))
     yty, n = _options.number(yty, "yty"), _options.number(n, "n", np.finfo(float).tiny)
     _check_gram(gram, correlation, yty)
-    settings = _settings(XtX, len(gram), penalty_factor, l1_ratio, tol, solver, max_iter)
-    problem = Problem.on_gram(gram, correlation, yty, n, int(min(n, 2**53)) or 1, settings)
+    settings = Settings.read(XtX, len(gram), penalty_factor, l1_ratio, tol, solver, max_iter)
+    problem = Problem.on_gram(Gram(gram, correlation, yty, n, int(min(n, 2**53)) or 1), settings)
     path = _trace(problem, alphas, n_alphas, eps)
     warn_unless_converged(path.gaps.max(), tol)
     return path
@@ -154,24 +162,14 @@ def _open(X: Any, y: Any, fit_intercept: bool, sample_weight: Any, *options: Any
     n, p = values.shape
     response, weights = read_response(y, X, n), read_weights(sample_weight, X, n)
     try:
-        return Problem.on_data(values, response, weights, fit_intercept, _settings(X, p, *options))
+        return Problem.on_data(
+            values, response, weights, fit_intercept, Settings.read(X, p, *options)
+        )
     except NotFiniteError as overflow:
         error = overflow
     refuse_nonfinite(X)
     refuse_nonfinite(y, "y")
     raise error
-
-
-def _settings(
-    X: Any, p: int, penalty_factor: Any, l1_ratio: float, tol: float, solver: str, max_iter: int
-) -> Settings:
-    return Settings(
-        read_penalty_factor(penalty_factor, X, p),
-        _options.number(l1_ratio, "l1_ratio", 0, 1),
-        _options.number(tol, "tol"),
-        _options.count(max_iter, "max_iter"),
-        _options.choice(solver, "solver", ("auto", "cd")) == "cd",
-    )
 
 
 def _trace(problem: Problem, alphas: Any, n_alphas: int, eps: float | None) -> Path:

@@ -1,0 +1,74 @@
+"""The regression step of `fit`, in the solver's units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ._cv import Folds, cross_validate
+from ._inputs import Array
+from ._problem import Settings
+from ._results import CrossValidation, Path
+from ._samples import Products, Rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Regression:
+    coef: Array
+    intercept: float
+    alpha: float
+    sigma: float
+    gap: float
+    #: The largest gap of any solve that the result rests on.
+    worst_gap: float
+    path: Path | None = None
+    cv: CrossValidation | None = None
+    refit: str | None = None
+    variance_weighted: bool = False
+
+
+def at_penalty(sample: Rows | Products, alpha: float, settings: Settings) -> Regression:
+    found = sample.problem(settings).solve(alpha)
+    return Regression(
+        coef=found.coef,
+        intercept=found.intercept,
+        alpha=alpha,
+        sigma=noise_level(sample, found.coef, found.intercept),
+        gap=found.gap,
+        worst_gap=found.gap,
+    )
+
+
+def square_root(sample: Rows, alpha: float | None, settings: Settings) -> Regression:
+    found = sample.problem(settings).solve_sqrt(alpha)
+    return Regression(
+        coef=found.coef,
+        intercept=found.intercept,
+        alpha=found.alpha,
+        sigma=found.sigma,
+        gap=found.gap,
+        worst_gap=found.gap,
+    )
+
+
+def cross_validated(folds: Folds, settings: Settings, rule: str, progress: bool) -> Regression:
+    path, cv, worst_gap = cross_validate(folds, settings, rule, progress)
+    alpha = cv.alpha_min if rule == "min" else cv.alpha_1se
+    chosen = int((path.alphas == alpha).argmax())
+    coef, intercept = path.coefs[chosen].copy(), float(path.intercepts[chosen])
+    return Regression(
+        coef=coef,
+        intercept=intercept,
+        alpha=alpha,
+        sigma=noise_level(folds.whole, coef, intercept),
+        gap=float(path.gaps[chosen]),
+        worst_gap=max(worst_gap, path.gaps.max()),
+        path=path,
+        cv=cv,
+    )
+
+
+def noise_level(sample: Rows | Products, coef: Array, intercept: float) -> float:
+    """sqrt(RSS / (n - parameters)), counting a parameter for each nonzero coefficient."""
+    error = sample.errors(coef[None], np.array([intercept]))[0]
+    freedom = sample.n_rows - np.count_nonzero(coef) - sample.fit_intercept
+    return float(np.sqrt(error * sample.n_rows / max(freedom, 1)))

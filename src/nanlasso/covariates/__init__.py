@@ -3,6 +3,8 @@
 from ._ar1 import AR1
 from ._auto import Auto
 from ._base import CovariateModel
+from ._dense import Dense
+from ._factor import Factor
 from ._gaussian import Gaussian
 from ._graph import Graph
 from ._independent import Independent
@@ -11,6 +13,8 @@ __all__ = [
     "AR1",
     "Auto",
     "CovariateModel",
+    "Dense",
+    "Factor",
     "Gaussian",
     "Graph",
     "Independent",

@@ -3,7 +3,6 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from .._inputs import Array, Schema, read_table, write_table
 from .._threads import parallel_map, row_blocks, use_threads
 from ._estimate import Estimate
-from ._guard import screen
+from ._screen import screen
 
 __all__ = ["CovariateModel", "Estimate"]
 
@@ -83,7 +82,7 @@ class CovariateModel(ABC):
     def _fit_values(self, values: np.ndarray, schema: Schema) -> Self:
         if self._guarded:
             screened, fences = screen(values)
-            self.estimate = replace(self._estimate(screened), fences=fences)
+            self.estimate = self._estimate(screened).with_fences(fences)
         else:
             self.estimate = self._estimate(values)
         self.schema = schema
@@ -115,7 +114,7 @@ class CovariateModel(ABC):
         return np.concatenate(parts)
 
     def _blocks(self, values: np.ndarray) -> list[slice]:
-        return row_blocks(*values.shape, self._fitted_estimate().law.block_entries)
+        return row_blocks(*values.shape, self._fitted_estimate().block_entries)
 
     def _fitted_estimate(self, values: np.ndarray | None = None) -> Estimate:
         """The parameters, once they are known to exist and to suit `values`."""

@@ -1,6 +1,7 @@
 """A Gaussian law with a dense precision matrix."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.linalg import lapack
 from .._inputs import Array
 from .._kernels.impute import dense
 from .._threads import checkpoint
-from ._law import Law, Mask, saved_array
+from ._law import Law, Mask, saved_array, without_gaps
 
 #: The arithmetic in one kernel call, which Ctrl-C must wait for.
 CALL_FLOPS = 2e9
@@ -20,66 +21,72 @@ class DenseLaw(Law):
 
     kind = "dense"
 
-    def __init__(self, precision: Array) -> None:
-        """`precision` must be symmetric and positive definite."""
-        self.precision = np.ascontiguousarray(precision, dtype=np.float64)
+    def __init__(self, precision: np.ndarray) -> None:
+        """`precision` must be symmetric and positive definite.
+
+        A float32 one is factorised in float32, which is twice as fast and good to about 1e-5.
+        """
+        self.precision = np.ascontiguousarray(precision)
 
     @classmethod
-    def from_covariance(cls, covariance: Array) -> Self:
+    def from_covariance(cls, covariance: np.ndarray) -> Self:
         """ValueError unless the symmetric `covariance` is positive definite."""
         return cls(inverse(covariance))
+
+    @cached_property
+    def _double(self) -> Array:
+        return self.precision.astype(np.float64, copy=False)
 
     def fill(self, Z: Array) -> None:
         missing = np.isnan(Z)
         for rows in _batches(missing):
-            gaps = missing[rows]
-            block = np.where(gaps, 0.0, Z[rows])
-            dense.solve(self.precision, gaps, -block @ self.precision, block)
+            block = without_gaps(Z[rows])
+            dense.solve(self.precision, missing[rows], -block @ self._double, block)
             Z[rows] = block
 
     def variances(self, missing: Mask) -> Array:
         out = np.zeros(missing.shape)
         for rows in _batches(missing):
             block = out[rows]
-            dense.variances(self.precision, missing[rows], block)
+            dense.variances(self._double, missing[rows], block)
             out[rows] = block
         return out
 
     def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
         out = np.zeros(len(missing))
-        contrast = np.ascontiguousarray(contrast)
-        for rows in _batches(missing & np.any(missing[:, contrast != 0], axis=1, keepdims=True)):
-            block = out[rows]
-            dense.contrast_variances(self.precision, missing[rows], contrast, block)
-            out[rows] = block
+        for rows in _batches(missing & missing[:, contrast != 0].any(axis=1, keepdims=True)):
+            block = missing[rows] * contrast
+            dense.solve(self.precision, missing[rows], block, block)
+            out[rows] = block @ contrast
         return out
 
-    def precision_times(self, Z: Array) -> Array:
-        return Z @ self.precision
+    def precision_times(self, Z: np.ndarray) -> np.ndarray:
+        return Z @ (self._double if Z.dtype == np.float64 else self.precision)
 
     def precision_diagonal(self) -> Array:
-        return self.precision.diagonal()
+        return self.precision.diagonal().astype(np.float64)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {"precision": self.precision}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
-        precision = saved_array(arrays, "precision", (n_features, n_features))
-        _cholesky(precision)
-        return cls(precision)
+        law = cls(saved_array(arrays, "precision", (n_features, n_features), single=True))
+        cholesky(law._double)
+        return law
 
 
 def inverse(matrix: np.ndarray) -> np.ndarray:
     """The inverse of a symmetric positive-definite matrix, in its own precision and C order."""
     (potri,) = lapack.get_lapack_funcs(["potri"], [matrix])
-    lower, _ = potri(_cholesky(matrix), lower=True, overwrite_c=True)
+    lower, _ = potri(cholesky(matrix), lower=True, overwrite_c=True)
     both = np.add(lower, lower.T, order="C")
     np.fill_diagonal(both, lower.diagonal())
     return both
 
 
-def _cholesky(matrix: np.ndarray) -> np.ndarray:
+def cholesky(matrix: np.ndarray) -> np.ndarray:
+    """The lower-triangular L with L L' = matrix."""
     (potrf,) = lapack.get_lapack_funcs(["potrf"], [matrix])
     lower, failed = potrf(matrix.T, lower=True)
     if failed:

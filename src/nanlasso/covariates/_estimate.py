@@ -1,6 +1,6 @@
 """A fitted model's parameters, and their use on a block of rows in the data's own units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +29,21 @@ class Estimate:
     fences: Array | None = None
     #: 2 x p. Imputations are clipped to these.
     bounds: Array | None = None
+    #: Factors that bring the law's conditional standard deviations, in its own order, into line
+    #: with the errors seen in training. The results are capped at 1. None leaves them as they are.
+    spread: Array | None = None
+    #: A second model, which has this share in an average of the two.
+    partner: "Estimate | None" = None
+    share: float = 0.0
+
+    def with_fences(self, fences: Array) -> "Estimate":
+        return replace(
+            self, fences=fences, partner=self.partner and self.partner.with_fences(fences)
+        )
+
+    @property
+    def block_entries(self) -> int:
+        return max(self.law.block_entries, self.partner.block_entries if self.partner else 0)
 
     @cached_property
     def _index(self) -> np.ndarray:
@@ -46,6 +61,10 @@ class Estimate:
         return reciprocal(self.scale, np.nan)
 
     @cached_property
+    def _spread(self) -> Array:
+        return np.ones(len(self._index)) if self.spread is None else self.spread
+
+    @cached_property
     def _standard_fences(self) -> Array | None:
         return None if self.fences is None else self._standardise(self.fences)
 
@@ -59,24 +78,34 @@ class Estimate:
         if self._standard_fences is None:
             self.law.fill(Z)
         else:
-            fill_guarded(self.law, Z, self._standard_fences)
+            fill_guarded(self.law, Z, self._standard_fences, self._spread)
         if self._standard_bounds is not None:
             np.fmax(Z, self._standard_bounds[0], out=Z)
             np.fmin(Z, self._standard_bounds[1], out=Z)
         kernel.complete(X, self._position, self.mean, self.scale, Z, out)
+        if self.partner:
+            other = np.empty(out.shape)
+            self.partner.impute(X, other)
+            out -= self.share * (out - other)  # exactly nothing, where the entry is observed
 
     def conditional_std(self, X: np.ndarray) -> Array:
         """Each gap's standard deviation given the trusted entries of its row, and 0 elsewhere."""
         Z = self._standardise(X)
         unknown = np.isnan(Z)
         if self._standard_fences is not None:
-            unknown |= fill_guarded(self.law, Z, self._standard_fences)
-        return np.sqrt(self.law.variances(unknown))[:, self._position] * self.scale * np.isnan(X)
+            unknown |= fill_guarded(self.law, Z, self._standard_fences, self._spread)
+        deviations = np.sqrt(self.law.variances(unknown)) * self._spread
+        if self.spread is not None:
+            np.minimum(deviations, 1, out=deviations)
+        own = deviations[:, self._position] * self.scale * np.isnan(X)
+        return own + self.share * (self.partner.conditional_std(X) - own) if self.partner else own
 
     def contrast_variances(self, X: np.ndarray, coef: Array) -> Array:
         """Var(x'coef | the observed entries), for each row."""
-        contrast = (coef * self.scale)[self._index]
-        return self.law.contrast_variances(np.isnan(self._standardise(X)), contrast)
+        contrast = (coef * self.scale)[self._index] * self._spread
+        own = self.law.contrast_variances(np.isnan(self._standardise(X)), contrast)
+        other = self.partner.contrast_variances(X, coef) if self.partner else own
+        return own + self.share * (other - own)
 
     def _standardise(self, X: np.ndarray) -> Array:
         Z = np.empty((len(X), len(self._index)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._inputs import Array
 from ._base import CovariateModel, Estimate
-from ._law import Law, Mask
+from ._law import Law, Mask, without_gaps
 from ._moments import column_moments
 
 
@@ -19,7 +19,7 @@ class IndependentLaw(Law):
         self.n_features = n_features
 
     def fill(self, Z: Array) -> None:
-        Z[...] = np.fmax(Z, 0.0) + np.fmin(Z, 0.0)  # both ignore NaN, and neither branches
+        Z[...] = without_gaps(Z)
 
     def variances(self, missing: Mask) -> Array:
         return missing.astype(np.float64)

@@ -57,17 +57,30 @@ class Law(ABC):
         """The inverse of `arrays`. ValueError if they could not have come from it."""
 
 
+def without_gaps(Z: np.ndarray) -> np.ndarray:
+    """A copy of Z with 0 for NaN."""
+    return np.fmax(Z, 0) + np.fmin(Z, 0)  # both ignore NaN, and neither branches
+
+
 def saved_array(
-    arrays: dict[str, np.ndarray], name: str, shape: tuple[int | None, ...], *, finite: bool = True
+    arrays: dict[str, np.ndarray],
+    name: str,
+    shape: tuple[int | None, ...],
+    *,
+    finite: bool = True,
+    single: bool = False,
 ) -> Array:
-    """A saved float64 array of this shape, where None is any length. ValueError otherwise."""
+    """A saved array of this shape, where None is any length. ValueError otherwise.
+
+    It must be float64, or with `single`, float32.
+    """
     array = arrays.get(name)
     if (
         not isinstance(array, np.ndarray)
-        or array.dtype.newbyteorder("=") != np.float64
+        or array.dtype.char not in ("df" if single else "d")
         or array.ndim != len(shape)
         or any(wanted not in (None, got) for wanted, got in zip(shape, array.shape, strict=True))
         or not np.all(np.isfinite(array) if finite else ~np.isnan(array))
     ):
         raise ValueError(f"The covariate model's array {name!r} is absent or damaged.")
-    return np.array(array, dtype=np.float64, order="C")
+    return np.array(array, dtype=array.dtype.char, order="C")

@@ -1,34 +1,52 @@
 """A fitted covariate model as a JSON description and plain arrays, and back.
 
-The description is `{"model": class name, "law": kind, "attributes": {name: value}}`. The arrays:
+The description is `{"model": class name, "attributes": {name: value}, "law": kind}`. An average
+of two laws also has `"share": number` and `"partner": {"law": kind}`. The arrays are:
 
-    mean, scale                 one value for each column
-    columns, fences, bounds     only if the estimate has them
-    law.NAME                    the law's own arrays
-    attribute.NAME              an attribute whose value is described as {"array": "dense"}
-    attribute.NAME.PART         data, indices, indptr and shape, for {"array": "csr"}
+    mean, scale                        one value for each column
+    columns, fences, bounds, spread    only those that the `Estimate` has
+    law.NAME                           the law's own arrays
+    partner.NAME                       all of the above, for the second law of an average
+    attribute.NAME                     an attribute whose value is `{"array": "dense"}`
+    attribute.NAME.PART                data, indices, indptr and shape, for `{"array": "csr"}`
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._inputs import Schema
+from ._ar1 import AR1
 from ._auto import Auto
 from ._base import CovariateModel, Estimate
+from ._dense import Dense
 from ._dense_law import DenseLaw
+from ._factor import Factor
+from ._gaussian import Gaussian
+from ._graph import Graph
 from ._independent import Independent, IndependentLaw
 from ._law import Law, saved_array
+from ._local_law import LocalLaw
+from ._low_rank_law import LowRankLaw
+from ._plugin import PluginLaw
+from ._sparse_law import SparseLaw
 
 Arrays = dict[str, np.ndarray]
 
 #: Every model that can be saved, with the attributes that are.
 MODELS: dict[type[CovariateModel], tuple[str, ...]] = {
-    Auto: ("choice", "relative_error"),
+    AR1: ("phi", "correlation"),
+    Auto: ("choice", "relative_error", "adjacency"),
+    Dense: ("shrinkage", "shrinkage_used"),
+    Factor: ("rank", "n_factors"),
+    Gaussian: ("precision", "covariance", "mean"),
+    Graph: ("adjacency", "estimator", "bandwidth", "n_regularized", "_given"),
     Independent: (),
 }
-LAWS: tuple[type[Law], ...] = (DenseLaw, IndependentLaw)
+LAWS: tuple[type[Law], ...] = (DenseLaw, IndependentLaw, LocalLaw, LowRankLaw, PluginLaw, SparseLaw)
 
+_ESTIMATE_PARTS = ("mean", "scale", "columns", "fences", "bounds", "spread")
 _CSR_PARTS = ("data", "indices", "indptr", "shape")
 
 
@@ -36,19 +54,12 @@ def model_state(model: CovariateModel) -> tuple[dict[str, Any], Arrays]:
     """What `restore_model` needs, apart from the schema."""
     if type(model) not in MODELS:
         raise TypeError(f"A {type(model).__name__} model cannot be saved. Pickle it instead.")
-    estimate = model._fitted_estimate()
-    arrays = {
-        name: value
-        for name in ("mean", "scale", "columns", "fences", "bounds")
-        if (value := getattr(estimate, name)) is not None
-    }
-    arrays |= {f"law.{name}": value for name, value in estimate.law.arrays().items()}
+    description, arrays = _estimate_state(model._fitted_estimate())
     attributes = {
         name: _encode(getattr(model, name), f"attribute.{name}", arrays)
         for name in MODELS[type(model)]
     }
-    description = {"model": type(model).__name__, "law": estimate.law.kind}
-    return description | {"attributes": attributes}, arrays
+    return {"model": type(model).__name__, "attributes": attributes} | description, arrays
 
 
 def restore_model(description: dict[str, Any], arrays: Arrays, schema: Schema) -> CovariateModel:
@@ -59,7 +70,13 @@ def restore_model(description: dict[str, Any], arrays: Arrays, schema: Schema) -
         for name in MODELS[cls]:
             value = _decode(description["attributes"][name], f"attribute.{name}", arrays)
             setattr(model, name, value)
-        model.estimate = _restore_estimate(description["law"], arrays, schema.n_features)
+        model.estimate = _restore_estimate(description, arrays, schema.n_features)
+        if "partner" in description:
+            own = _under("partner.", arrays)
+            partner = _restore_estimate(description["partner"], own, schema.n_features)
+            if not 0 <= description["share"] <= 1:
+                raise ValueError("The saved covariate model's share is damaged.")
+            model.estimate = replace(model.estimate, partner=partner, share=description["share"])
         model.schema = schema
         model.describe()
     except (AttributeError, LookupError, OverflowError, TypeError) as error:
@@ -67,7 +84,24 @@ def restore_model(description: dict[str, Any], arrays: Arrays, schema: Schema) -
     return model
 
 
-def _restore_estimate(kind: str, arrays: Arrays, p: int) -> Estimate:
+def _estimate_state(estimate: Estimate) -> tuple[dict[str, Any], Arrays]:
+    description: dict[str, Any] = {"law": estimate.law.kind}
+    arrays = {
+        name: part for name in _ESTIMATE_PARTS if (part := getattr(estimate, name)) is not None
+    }
+    arrays |= {f"law.{name}": array for name, array in estimate.law.arrays().items()}
+    if estimate.partner:
+        description["partner"], own = _estimate_state(estimate.partner)
+        description["share"] = estimate.share
+        arrays |= {f"partner.{name}": array for name, array in own.items()}
+    return description, arrays
+
+
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    return {name[len(prefix) :]: array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _restore_estimate(description: dict[str, Any], arrays: Arrays, p: int) -> Estimate:
     mean, scale = (saved_array(arrays, name, (p,)) for name in ("mean", "scale"))
     if (scale < 0).any():
         raise ValueError("The saved covariate model has a negative scale.")
@@ -81,10 +115,12 @@ def _restore_estimate(kind: str, arrays: Arrays, p: int) -> Estimate:
         if not (valid and 0 < len(columns) == len(np.intersect1d(columns, np.arange(p)))):
             raise ValueError("The saved covariate model's columns are damaged.")
         columns = columns.astype(np.intp)
-    own = {name[4:]: value for name, value in arrays.items() if name.startswith("law.")}
-    law = {law.kind: law for law in LAWS}[kind]
+    law = {law.kind: law for law in LAWS}[description["law"]]
     size = p if columns is None else len(columns)
-    return Estimate(mean, scale, law.from_arrays(own, size), columns, fences, bounds)
+    spread = np.abs(saved_array(arrays, "spread", (size,))) if "spread" in arrays else None
+    return Estimate(
+        mean, scale, law.from_arrays(_under("law.", arrays), size), columns, fences, bounds, spread
+    )
 
 
 def _encode(value: Any, key: str, arrays: Arrays) -> Any:

@@ -1,6 +1,7 @@
 foreach nanlasso_kernel : [
   'blanket',
   'columns',
+  'conjugate',
   'dense',
   'families',
   'neighbours',

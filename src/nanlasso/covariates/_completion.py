@@ -1,0 +1,74 @@
+"""A training sample with its gaps filled, which a model improves sweep by sweep."""
+
+import numpy as np
+
+from .._inputs import Array
+from .._threads import row_blocks
+from ._law import Law, Mask
+from ._training import Training
+
+#: A column's own hidden errors count as much as the other columns' once there are this many.
+PRIOR_ERRORS = 10
+
+
+class Completion:
+    """The completed rows, and what the models that are fitted through them share."""
+
+    def __init__(self, training: Training, filled: np.ndarray) -> None:
+        self.training = training
+        self.missing: Mask = training.missing
+        self.rate = self.missing.mean(axis=0)
+        #: The filled sample is `centre + rows`, and `rows` has column means of zero.
+        self.rows = filled
+        self.centre = np.zeros(training.p)
+        self.hidden_errors = np.zeros(0)
+        self.recentre()
+
+    def recentre(self) -> None:
+        shift = self.rows.mean(axis=0, dtype=np.float64)
+        self.rows -= shift.astype(self.rows.dtype)
+        self.centre += shift
+
+    def imputed(self) -> Array:
+        """The present values of the hidden entries."""
+        hidden = self.training.hidden
+        return self.rows[hidden] + self.centre[hidden[1]]
+
+    def error(self) -> float:
+        return self.training.error(self.imputed())
+
+    def reveal(self) -> None:
+        """Note the errors on the hidden entries, and make those entries observed again."""
+        training = self.training
+        self.hidden_errors = training.errors(self.imputed())
+        self.rows[training.hidden] = training.truth - self.centre[training.hidden[1]]
+        self.missing = training.gaps
+        self.rate = self.missing.mean(axis=0)
+        self.recentre()
+
+    def blocks(self, law: Law) -> list[slice]:
+        """An even number of equal blocks, unless one will do."""
+        n, p = self.rows.shape
+        count = -(-n * p // (2 * law.block_entries))
+        return row_blocks(n, 1, -(-n // (count + count % 2 * (count > 1))))
+
+    def spread(self, law: Law, shape: Array) -> Array | None:
+        """Factors that fit the law's conditional standard deviations to the hidden errors.
+
+        `shape` is a first guess at their squares, up to a constant.
+        """
+        training, columns = self.training, self.training.hidden[1]
+        if not self.hidden_errors.any():
+            return None
+        # What the law expects of each column, from as many rows as are cheap to work out.
+        gaps = training.missing.sum() / training.n + 1
+        n_rows = int(np.clip(2e7 / (gaps * min(gaps, training.n) ** 2), 1, 32))
+        missing = training.missing[np.unique(training.hidden[0][:: -(-len(columns) // n_rows)])]
+        inflations = law.variances(missing).sum(axis=0) * law.precision_diagonal()
+        inflation = (inflations + inflations.sum() / missing.sum()) / (missing.sum(axis=0) + 1)
+        expected = (shape * inflation / law.precision_diagonal())[columns]
+
+        squares = self.hidden_errors**2
+        pooled = squares.sum() / expected.sum()
+        total = np.bincount(columns, squares / expected, training.p) + PRIOR_ERRORS * pooled
+        return np.sqrt(shape * total / (np.bincount(columns, minlength=training.p) + PRIOR_ERRORS))

@@ -1,0 +1,185 @@
+"""A full covariance, shrunk towards its diagonal."""
+
+from numbers import Real
+
+import numpy as np
+
+from .._inputs import Array
+from .._threads import parallel_map
+from ._base import CovariateModel, Estimate
+from ._completion import Completion
+from ._conjugate import solve_gaps
+from ._dense_law import DenseLaw
+from ._law import Law
+from ._local_law import NEIGHBOURS, LocalLaw, neighbour_means
+from ._low_rank_law import LowRankLaw, cross_product
+from ._training import Training
+
+#: With more columns than this, the covariance is kept as the rows themselves.
+MOST_COLUMNS = 5000
+LEAST_SHRINKAGE = 1e-6
+#: Stepping past each row's new imputation makes up for the pull of the other rows' old ones.
+OVERSHOOT = 1.25
+
+
+class Dense(CovariateModel):
+    """The covariance (1 - g) S + g diag(S), with S from the completed data.
+
+    `shrinkage` is g, in (0, 1). By default it is chosen on hidden entries, and after `fit` the
+    value used is `shrinkage_used`. Wide data is handled in an n x n form.
+    """
+
+    shrinkage_used: float | None = None
+
+    def __init__(self, shrinkage: float | None = None) -> None:
+        if shrinkage is not None and not (isinstance(shrinkage, Real) and 0 < shrinkage < 1):
+            raise ValueError(f"shrinkage must lie between 0 and 1, or be None, not {shrinkage!r}.")
+        self.shrinkage = shrinkage
+
+    def describe(self) -> str:
+        return "Dense" if self.shrinkage_used is None else name_dense(self.shrinkage_used)
+
+    def _estimate(self, X: np.ndarray) -> Estimate:
+        training = Training(X)
+        if not training.learnable:
+            self.shrinkage_used = 1.0
+            return training.independent()
+        fit = DenseFit(training, training.mean_filled())
+        if self.shrinkage is None:
+            fit.search()
+        else:
+            fit.approach(float(self.shrinkage))
+        self.shrinkage_used = fit.shrinkage
+        return fit.finish()
+
+
+def name_dense(shrinkage: float, pull: float = 0) -> str:
+    return f"Dense (shrinkage {shrinkage:.2g}{', local means' if pull else ''})"
+
+
+class DenseFit(Completion):
+    """Alternate between the covariance of the completed rows, and imputing each row from it.
+
+    A row is imputed with itself left out of the covariance. At the fixed point that equals plain
+    imputation under the fitted law, so training rows are imputed no better than new ones.
+    """
+
+    law: Law
+
+    def __init__(self, training: Training, filled: np.ndarray) -> None:
+        super().__init__(training, filled)
+        self.shrinkage = 0.5
+        #: Each column's variance given the others, which imputing takes out of S.
+        self.lost = np.ones(training.p)
+        #: How far a row's mean moves towards its neighbours, and what that adds to hidden entries.
+        self.pull = 0.0
+        self.local_shift = np.zeros(len(training.truth))
+
+    def search(self, rival: float = np.inf) -> None:
+        """Lower the shrinkage while hidden entries gain, and could still beat a `rival` error."""
+        self.sweep()
+        error, divisor = self.error(), 2
+        while self.shrinkage > LEAST_SHRINKAGE:
+            before = self.rows.copy(), self.centre.copy(), self.lost, self.shrinkage
+            self.shrinkage /= divisor
+            self.sweep()
+            gain, error = 1 - self.error() / error, self.error()
+            if gain < 0:
+                self.rows, self.centre, self.lost, self.shrinkage = before
+            if gain < 0.005 or error * (1 - gain) ** 5 > rival or error < 1e-3:
+                break
+            divisor = 3 if gain > 0.1 else 2
+        # Part of each step's gain came from the sweep itself, so the search goes a little far.
+        self.shrinkage *= 1.5
+
+    def approach(self, shrinkage: float) -> None:
+        """Come down to a given shrinkage by steps, which converges sooner than starting there."""
+        for step in range(int(np.log2(1 / shrinkage)), -3, -1):
+            self.shrinkage = shrinkage * 2 ** max(step - 1, 0)
+            self.sweep()
+
+    def sweep(self) -> None:
+        """Impute every row once."""
+        if self.shrinkage < max(3e-4, 2e-6 * self.training.p):
+            self.rows = self.rows.astype(np.float64, copy=False)
+        self.law = law = self._shrunk_law(self._is_wide(1.5), self.rows.dtype)
+
+        def impute(part: slice) -> None:
+            # Leaving row x out adds a multiple of u u' to K, for u = K x. By Sherman-Morrison,
+            # that only rescales the plain correction y = K_MM^-1 u_M.
+            x = self.rows[part]
+            u = law.precision_times(x)
+            y = solve_gaps(law, self.missing[part], u, 0.3, max_steps=6, stragglers=0.25)
+            y *= (OVERSHOOT / (self._slack(x, u) + self._leverage(u, y)))[:, None]
+            x -= y
+
+        parallel_map(impute, self.blocks(law))
+        self.lost = np.minimum(1 / law.precision_diagonal(), 1)
+        self.recentre()
+
+    def try_neighbours(self) -> None:
+        """Set `pull` if moving a row's mean towards similar rows clearly helps hidden entries."""
+        training, (n, p) = self.training, self.rows.shape
+        if not 3 * NEIGHBOURS <= n <= 4000 or n * p > 1e6 or self._is_wide(1.5):
+            return
+        errors = np.clip(training.errors(self.imputed()), -3, 3)
+        shifts = np.zeros_like(self.rows)
+        for step in sorted({-(-n // 200), 1}, reverse=True):  # a pilot, and then every row
+            rows, missing = self.rows[::step], self.missing[::step]
+            pulls = self.law.precision_times(neighbour_means(rows, missing, self.rows))
+            shifts[::step] = solve_gaps(self.law, missing, pulls, 0.1, 6, stragglers=0.25)
+            shift, tested = shifts[training.hidden], errors[training.hidden[0] % step == 0]
+            # The best pull takes the share cosine^2 off the squared error.
+            cosine = -(shift @ errors) / (np.linalg.norm(shift) * np.linalg.norm(tested) or 1)
+            if cosine < max(0.24, 4 / np.sqrt(len(tested) + 1)):
+                return
+        self.pull = float(-(shift @ errors) / (shift @ shift))
+        self.local_shift = self.pull * shift
+
+    def imputed(self) -> Array:
+        return super().imputed() + self.local_shift
+
+    def finish(self) -> Estimate:
+        """The model from all the observed entries."""
+        self.reveal()
+        if len(self.hidden_errors) > 0.01 * self.rows.size:
+            self.sweep()
+        del self.law
+        wide = self._is_wide(3)
+        law = self._shrunk_law(wide, np.dtype(np.float64) if wide else self.rows.dtype)
+        spread = self.spread(law, self._residual_variances(law))
+        if self.pull and isinstance(law, DenseLaw):
+            law = LocalLaw(law.precision, self.rows.astype(np.float64), self.pull)
+        return self.training.estimate(law, self.centre, spread)
+
+    def _is_wide(self, ratio: float) -> bool:
+        n, p = self.rows.shape
+        return p > ratio * n or p > MOST_COLUMNS or p > max(n, 3000)
+
+    def _shrunk_law(self, wide: bool, dtype: np.dtype) -> Law:
+        """The law of S + D, which is the shrunk covariance up to a factor of 1 - g."""
+        n, p = self.rows.shape
+        D = self.rate * self.lost + self.shrinkage / (1 - self.shrinkage)
+        if wide:
+            return LowRankLaw.from_covariance(D, np.divide(self.rows, n**0.5, dtype=dtype))
+        S = cross_product(self.rows)
+        S /= n
+        S[np.diag_indices(p)] += D
+        return DenseLaw.from_covariance(S)
+
+    def _leverage(self, A: np.ndarray, B: np.ndarray) -> np.ndarray:
+        return np.einsum("ij,ij->i", A, B) / len(self.rows)
+
+    def _slack(self, x: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """1 less each row's leverage on the mean and the covariance."""
+        return np.maximum(1 - 1 / len(self.rows) - self._leverage(x, u), 1e-9)
+
+    def _residual_variances(self, law: Law) -> Array:
+        """Each column's mean squared standardised residual with its row left out, up to scale."""
+        part = slice(None, None, -(-len(self.rows) // 128))
+        x, seen = self.rows[part].astype(np.float64), ~self.missing[part]
+        u = law.precision_times(x)
+        u *= seen / self._slack(x, u)[:, None]
+        squares = np.einsum("ij,ij->j", u, u) / law.precision_diagonal()
+        pooled = squares.sum() / max(seen.sum(), 1)
+        return (squares / (pooled or 1) + 5) / (seen.sum(axis=0) + 5)

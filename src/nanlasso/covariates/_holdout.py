@@ -1,0 +1,64 @@
+"""Observed entries to hide from a model, so that its imputations can be scored."""
+
+import numpy as np
+
+from .._inputs import Array
+from ._law import Mask
+
+#: Enough entries to tell apart errors that differ by 1%, but no more than a share of the data.
+ENOUGH = 5000
+SHARE = 0.08
+COLUMN_SHARE = 0.15
+#: Two columns go missing together if their patterns of gaps correlate above this.
+TOGETHER = 0.6
+PATTERN_ROWS = 400
+
+
+def choose_hidden(missing: Mask) -> Mask:
+    """Observed entries whose pattern resembles that of the real gaps. The same on every call.
+
+    Columns lose entries in proportion to their own gaps, and those that go missing together, as a
+    block or a run, are hidden together.
+    """
+    rng = np.random.default_rng(0)
+    n, p = missing.shape
+    rate = missing.mean(axis=0)
+    seeds = np.sort(rng.permutation(p)[: max(256, 2**21 // p)])
+    grouped, companions = _companions(missing, seeds, rate)
+    group_size = np.ones(len(seeds))
+    group_size[grouped] = companions.sum(axis=1)
+
+    # A complete column may still be missing from new rows, so every column has some chance.
+    weight = rate[seeds] + 0.1 * rate.mean() + 1 / n
+    observed = n * (1 - rate)
+    wanted = min(ENOUGH * np.sqrt(group_size.mean()), SHARE * observed.sum())
+    chance = np.minimum(weight * wanted / (weight @ observed[seeds]), COLUMN_SHARE) / group_size
+    drawn = rng.random((n, len(seeds)), dtype=np.float32) < chance.astype(np.float32)
+    if len(grouped):
+        hidden = drawn[:, grouped].astype(np.float32) @ companions > 0
+        hidden[:, seeds] |= drawn
+    else:
+        hidden = np.zeros((n, p), dtype=bool)
+        hidden[:, seeds] = drawn
+    return hidden & ~missing
+
+
+def _companions(missing: Mask, seeds: np.ndarray, rate: Array) -> tuple[np.ndarray, np.ndarray]:
+    """Which seeds go missing together with other columns, and for each a row that marks them."""
+    sample = missing[:: -(-len(missing) // PATTERN_ROWS)]
+    n, count = len(sample), sample.sum(axis=0)
+    if not rate.any():
+        return seeds[:0], np.zeros((0, len(rate)), dtype=np.float32)
+    pattern = sample - (count / n).astype(np.float32)
+    # A column with under three gaps could share them with another by chance.
+    pattern *= ((count >= 3) / np.sqrt(np.maximum(count * (1 - count / n), 1))).astype(np.float32)
+    together = (pattern if len(seeds) == len(rate) else pattern[:, seeds]).T @ pattern
+    together = together > max(TOGETHER, min(5 / np.sqrt(n), 0.95))
+    grouped = np.flatnonzero(np.count_nonzero(together, axis=1) > 1)
+    return grouped, together[grouped].astype(np.float32)
+
+
+def loss(errors: np.ndarray) -> Array:
+    """Squared errors, growing only linearly past 3, so that no heavy tail decides a choice."""
+    size = np.abs(errors, dtype=np.float64)
+    return size**2 - np.maximum(size - 3, 0) ** 2

@@ -1,0 +1,112 @@
+"""Find the readings that are too wild to estimate a model from, before there is a model."""
+
+import numpy as np
+
+from .._inputs import Array
+from .._threads import parallel_map, row_blocks
+from ._law import Mask, without_gaps
+
+# Distances are in units of a column's reach: on each side of its median, the distance that covers
+# nine tenths of the values on that side. For a Gaussian, that is 1.64 standard deviations.
+FENCE = 1.75
+FAR = 3.0
+FEWEST_VALUES = 10
+SAMPLE_ROWS = 4096
+#: A far reading can be borne out by the few columns, of those in its window, most like its own.
+PARTNERS = 8
+WINDOW = 2048
+LEAST_CORRELATION = 0.3
+
+
+def screen(X: np.ndarray) -> tuple[np.ndarray, Array]:
+    """X with gaps for its wild readings (X itself if there are none), and the columns' fences.
+
+    A wild reading is far out in its column, while the columns that move with it are not.
+    """
+    sample = _sample(X)
+    blocks = row_blocks(X.shape[1], len(sample))
+    summary = np.hstack(parallel_map(lambda block: _median_and_reach(sample[:, block]), blocks))
+    windows = row_blocks(X.shape[1], 1, WINDOW)
+    found = parallel_map(lambda part: _wild(X[:, part], sample[:, part], summary[:, part]), windows)
+    if any(len(rows) for rows, _ in found):
+        X = X.copy()
+        for part, entries in zip(windows, found, strict=True):
+            X[:, part][entries] = np.nan
+    return X, summary[0] + FENCE * summary[1:]
+
+
+def _sample(X: np.ndarray) -> np.ndarray:
+    if len(X) <= SAMPLE_ROWS:
+        return X
+    return X[np.sort(np.random.default_rng(0).choice(len(X), SAMPLE_ROWS, replace=False))]
+
+
+def _median_and_reach(X: np.ndarray) -> Array:
+    """Each column's median, and its signed reach below and above: infinite if unknown."""
+    ordered = np.array(X.T, dtype=np.float64, order="C")
+    ordered.sort()
+    count = len(X) - np.isnan(ordered).sum(axis=1)
+    each, last = np.arange(len(ordered)), np.maximum(count - 1, 0)
+    median = without_gaps(ordered[each, last // 2] / 2 + ordered[each, (last + 1) // 2] / 2)
+    n_below = (ordered < median[:, None]).sum(axis=1)
+    n_above = (ordered > median[:, None]).sum(axis=1)
+    below = median - ordered[each, (n_below + 5) // 10]
+    above = ordered[each, last - (n_above + 5) // 10] - median
+    known = (count >= FEWEST_VALUES) & (below + above > 0)
+    below, above = np.where(below > 0, below, above), np.where(above > 0, above, below)
+    return np.array([median, np.where(known, -below, -np.inf), np.where(known, above, np.inf)])
+
+
+def _distances(X: np.ndarray, summary: Array) -> Array:
+    """Signed distances from the median, in units of the reach on that side. 0 for a gap."""
+    deviation = X - summary[0]
+    return np.fmax(deviation, 0) / summary[2] - np.fmin(deviation, 0) / summary[1]
+
+
+def _wild(X: np.ndarray, sample: np.ndarray, summary: Array) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of the wild readings."""
+    low, high = summary[0] + FAR * summary[1:]
+
+    def far(part: slice) -> np.ndarray:
+        return np.flatnonzero((low > X[part]) | (high < X[part])) + part.start * X.shape[1]
+
+    found = np.concatenate(parallel_map(far, row_blocks(*X.shape)))
+    rows, columns = np.divmod(found, X.shape[1])
+    if len(rows):
+        wild = ~_borne_out(X, rows, columns, sample, summary)
+        rows, columns = rows[wild], columns[wild]
+    return rows, columns
+
+
+def _borne_out(
+    X: np.ndarray, rows: np.ndarray, columns: np.ndarray, sample: np.ndarray, summary: Array
+) -> Mask:
+    """Whether each entry's partner columns are far out too, in the same row and direction."""
+    affected, which = np.unique(columns, return_inverse=True)
+    partners, signs = (each[which] for each in _partners(sample, summary, affected))
+    own = _distances(X[rows, columns], summary[:, columns])
+    readings = X[rows[:, None], partners]
+    support = _distances(readings, summary[:, partners]) * signs * np.sign(own)[:, None]
+    support = np.sort(np.maximum(support, 0), axis=1)
+    # The strongest witness may be wild itself, so it counts only where there are few.
+    witnesses = np.sum((signs != 0) & ~np.isnan(readings), axis=1)
+    support = support[np.arange(len(rows)), np.where(witnesses > 2, -2, -1)]
+    return (np.abs(own) / FAR) ** (2 / 3) <= support
+
+
+def _partners(
+    sample: np.ndarray, summary: Array, columns: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The columns most correlated with each of these, and the sign: 0 if the tie is weak."""
+    tame = np.clip(_distances(sample, summary), -1, 1).astype(np.float32)
+    seen = ~np.isnan(sample)
+    count = np.maximum(seen.sum(axis=0), 1).astype(np.float32)
+    tame -= seen * (tame.sum(axis=0) / count)
+    # Dividing by the share observed makes up for the gaps, if they fall independently.
+    tame /= np.sqrt(np.maximum(np.einsum("ij,ij->j", tame, tame), 1) * count / len(sample))
+    correlation = tame[:, columns].T @ tame
+    correlation[np.arange(len(columns)), columns] = 0
+    n_partners = min(PARTNERS, sample.shape[1])
+    partners = np.argpartition(np.abs(correlation), -n_partners, axis=1)[:, -n_partners:]
+    correlation = np.take_along_axis(correlation, partners, axis=1)
+    return partners, np.sign(correlation) * (np.abs(correlation) > LEAST_CORRELATION)

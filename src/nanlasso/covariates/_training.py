@@ -1,0 +1,132 @@
+"""The standardised sample that `Dense`, `Factor` and `Auto` learn from."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._inputs import Array
+from .._threads import parallel_map, row_blocks
+from ._estimate import Estimate
+from ._holdout import choose_hidden, loss
+from ._independent import IndependentLaw
+from ._law import Law, without_gaps
+from ._moments import column_moments, standardised
+
+#: A sample holds this many entries, or ten rows for each column, up to the larger limit.
+SAMPLE_ENTRIES = 4_000_000
+MOST_ENTRIES = 20_000_000
+FEWEST_ROWS = 500
+#: Past this much arithmetic in a cross product, float32 is worth its rounding.
+SINGLE_FLOPS = 1e7
+
+
+class Training:
+    """A bounded sample of the rows, and of the columns that vary, with some entries hidden.
+
+    Rows and columns are sorted by keys that come from their values, so that nothing that is
+    learned here depends on the order in which they came.
+    """
+
+    def __init__(self, X: np.ndarray) -> None:
+        self.moments = column_moments(X)
+        varying = np.flatnonzero(self.moments.scale > 0)
+        Z, order = self._sorted_sample(X, varying)
+        #: The column of X behind each column here.
+        self.columns = varying[order]
+        #: The real gaps, and those with the hidden entries.
+        self.gaps = np.isnan(Z)
+        self.n, self.p = Z.shape
+        hidden = choose_hidden(self.gaps) if self.learnable else np.zeros(Z.shape, dtype=bool)
+        self.missing = self.gaps | hidden
+        self.hidden = np.divmod(np.flatnonzero(hidden), max(self.p, 1))
+        self.truth = Z[self.hidden].astype(np.float64)
+        self.bounds = self._bounds(Z)
+        Z[self.hidden] = np.nan
+        #: The visible entries, with NaN elsewhere.
+        self.visible = Z
+
+    @property
+    def learnable(self) -> bool:
+        """Whether there is enough data to relate one column to another."""
+        return self.n >= 4 and self.p >= 2
+
+    def mean_filled(self) -> np.ndarray:
+        return without_gaps(self.visible)
+
+    def errors(self, imputed: np.ndarray) -> Array:
+        """The error on each hidden entry, given the values imputed for them."""
+        low, high = self.bounds[:, self.hidden[1]]
+        return np.clip(imputed, low, high) - self.truth
+
+    def error(self, imputed: np.ndarray) -> float:
+        """The error of these values for the hidden entries, as a fraction of mean fill's."""
+        baseline = loss(self.truth).sum()
+        return float(np.sqrt(loss(self.errors(imputed)).sum() / baseline)) if baseline else 1.0
+
+    def estimate(self, law: Law, centre: np.ndarray, spread: Array | None = None) -> Estimate:
+        """The model in the data's units, given the law of this sample's rows about `centre`."""
+        mean, scale = self.moments.mean.copy(), self.moments.scale
+        mean[self.columns] += scale[self.columns] * centre
+        return Estimate(mean, scale, law, self.columns, bounds=self._data_bounds(), spread=spread)
+
+    def in_given_order(self) -> np.ndarray:
+        """The visible entries in the columns of X, where those that do not vary are empty."""
+        position = np.full(len(self.moments.mean), -1)
+        position[self.columns] = np.arange(self.p)
+        table = self.visible.take(position, axis=1)
+        table[:, position < 0] = np.nan
+        return table
+
+    def rescaled(self, estimate: Estimate) -> Estimate:
+        """A model of `in_given_order()`, in the data's units."""
+        mean, scale = self.moments.mean, self.moments.scale
+        mean, scale = mean + scale * estimate.mean, scale * estimate.scale
+        return replace(estimate, mean=mean, scale=scale, bounds=self._data_bounds())
+
+    def _data_bounds(self) -> Array | None:
+        """The bounds in the data's units, or None if no column has any."""
+        bounded = np.zeros((2, len(self.moments.mean)), dtype=bool)
+        bounded[:, self.columns] = np.isfinite(self.bounds)
+        limits = [self.moments.low, self.moments.high]
+        return np.where(bounded, limits, [[-np.inf], [np.inf]]) if bounded.any() else None
+
+    def independent(self) -> Estimate:
+        moments = self.moments
+        return Estimate(moments.mean, moments.scale, IndependentLaw(len(moments.mean)))
+
+    def _sorted_sample(self, X: np.ndarray, varying: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        n, p = len(X), max(len(varying), 1)
+        limit = max(FEWEST_ROWS, min(max(SAMPLE_ENTRIES // p, 10 * p), MOST_ENTRIES // p))
+        rows = np.arange(n)
+        if n > limit:
+            rows = np.sort(np.random.default_rng(0).choice(n, limit, replace=False))
+        single = len(rows) * p * min(len(rows), p) > SINGLE_FLOPS
+        Z = np.empty((len(rows), len(varying)), np.float32 if single else np.float64)
+
+        def read(part: slice) -> tuple[Array, Array]:
+            block = X[part] if n <= limit else X[rows[part]]
+            Z[part] = size = standardised(block, self.moments.mean, self.moments.scale, varying)
+            np.fmax(np.abs(size, out=size), -1, out=size)
+            row_keys = size.sum(axis=1)
+            return row_keys, row_keys @ size
+
+        keys = parallel_map(read, row_blocks(*Z.shape))
+        row_keys = np.concatenate([pair[0] for pair in keys])
+        column_keys = np.sum([pair[1] for pair in keys], axis=0)
+        # Rounding the keys keeps rounding errors from breaking ties.
+        row_order = np.argsort(row_keys.astype(np.float32), kind="stable")
+        row_order = row_order[row_keys[row_order] > -len(varying)]
+        order = np.argsort(column_keys.astype(np.float32), kind="stable")
+        return Z[row_order].take(order, axis=1), order
+
+    def _bounds(self, Z: np.ndarray) -> Array:
+        """A column's extreme is a bound if values pile up on it, as in counts and indicators."""
+        moments = self.moments
+        extremes = np.array([moments.low, moments.high])
+        extremes = standardised(extremes, moments.mean, moments.scale, self.columns)
+        piles = np.array([np.sum(value == Z, axis=0) for value in extremes.astype(Z.dtype)])
+        count = self.n - self.gaps.sum(axis=0)
+        bounded = (piles >= np.maximum(4, count / 50)) | (
+            piles.sum(axis=0) >= np.maximum(count, 10)
+        )
+        return np.where(bounded, extremes, [[-np.inf], [np.inf]])

@@ -1,23 +1,19 @@
 """A Gaussian graphical model, on a given graph, a band or a learned graph."""
 
-from collections.abc import Callable
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from . import _candidates
 from ._adjacency import graph_of, read_adjacency
 from ._base import CovariateModel, Estimate
-from ._candidates import Candidates
-from ._graph_fit import fit_precision
+from ._candidates import in_band, in_graph
+from ._graph_fit import Propose, fit_precision
 from ._moments import column_moments
 from ._plugin import fit_plugin
 from ._sample import Sample
 from ._sparse_law import SparseLaw
-
-#: A search for correlations that costs less than this is repeated as the gaps fill in.
-CHEAP_SEARCH = 5e9
+from ._structure import Proposer
 
 
 class Graph(CovariateModel):
@@ -70,7 +66,7 @@ class Graph(CovariateModel):
         moments = column_moments(X)
         if self.estimator == "plugin":
             if self.bandwidth is not None:
-                self.adjacency = graph_of(_candidates.in_band(p, self.bandwidth).matrix())
+                self.adjacency = graph_of(in_band(p, self.bandwidth).matrix())
             estimate, self.n_regularized = fit_plugin(X, moments, self.adjacency)
             return estimate
         columns = np.flatnonzero(moments.scale) if moments.scale.any() else np.arange(1)
@@ -82,19 +78,11 @@ class Graph(CovariateModel):
         mean[columns] += moments.scale[columns] * shift
         return Estimate(mean, moments.scale, SparseLaw(precision), columns)
 
-    def _proposer(self, sample: Sample, columns: np.ndarray) -> Callable[[int], Candidates]:
+    def _proposer(self, sample: Sample, columns: np.ndarray) -> Propose:
         if self._given:
-            first = _candidates.in_graph(self.adjacency, columns, sample.keys)
+            fixed = in_graph(self.adjacency, columns, sample.keys)
         elif self.bandwidth is not None:
-            first = _candidates.in_band(len(columns), self.bandwidth)
+            fixed = in_band(len(columns), self.bandwidth)
         else:
-            information, n = _candidates.correlated(sample)
-            price = _candidates.edge_price(information, n)
-            first = _candidates.among(information, n, price, sample.keys)
-            if _candidates.search_flops(sample) < CHEAP_SEARCH:
-                return lambda round_: (
-                    _candidates.among(*_candidates.correlated(sample), price, sample.keys)
-                    if round_
-                    else first
-                )
-        return lambda round_: first
+            return Proposer(sample)
+        return lambda parents: fixed

@@ -26,11 +26,14 @@ MAX_PARENTS = 48
 #: The precision of the normal prior on each standardised coefficient.
 PRIOR = 4.0
 #: No column is predicted to better than this share of its variance: float32 sums resolve no less.
-FLOOR = 1e-6
+FLOOR = 3e-6
 MAX_ROUNDS = 15
 #: Rounds end when one lowers the mean log residual variance by less than this.
-PROGRESS = 0.05
+PROGRESS = 0.02
 CALL_FLOPS = 2e8
+
+#: Gives a round's candidate parents, from the parents that the last round chose, if any.
+Propose = Callable[[Candidates | None], Candidates]
 
 
 @dataclass(frozen=True)
@@ -53,16 +56,16 @@ class Regressions:
         return csr_array((values, columns, indptr + np.arange(p + 1)), shape=(p, p))
 
 
-def fit_precision(sample: Sample, propose: Callable[[int], Candidates]) -> tuple[Array, "csr_array"]:
-    """The sample's mean and precision. `propose` gives the candidate parents for each round."""
+def fit_precision(sample: Sample, propose: Propose) -> tuple[Array, "csr_array"]:
+    """The sample's mean and precision."""
     chain = _Chain(sample)
     # EM closes a share a of its distance in a step, or a^2 if it also learns from its own draws.
     a = max(1 - np.quantile(sample.missing.mean(axis=1), 0.9), 0.1)
 
     # Each round picks parents and refits them, on the rows that observe the child.
-    level = np.inf
-    for round_ in range(MAX_ROUNDS):
-        parents = chain.step(propose(round_), observed_only=True).parents
+    level, chosen = np.inf, None
+    for _ in range(MAX_ROUNDS):
+        chosen = parents = chain.step(propose(chosen), observed_only=True).parents
         for _ in range(round(1 / a)):
             chain.step(parents, observed_only=True)
         previous, level = level, np.log(chain.noise).mean()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from .._inputs import Array
+from .._kernels.impute import band
 from .._kernels.impute import precision as kernel
 from .._threads import checkpoint
 from ._adjacency import csr_parts, saved_csr
@@ -12,6 +13,8 @@ from ._law import Law, Mask
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+WIDEST_BAND = 8
 
 
 class SparseLaw(Law):
@@ -23,6 +26,7 @@ class SparseLaw(Law):
         """`precision` must be symmetric and positive definite, with no repeated entries."""
         self._parts = csr_parts(precision)
         self._diagonal = precision.diagonal()
+        self._band = _band_of(*self._parts)
 
     @classmethod
     def checked(cls, precision: "csr_array") -> Self:
@@ -37,7 +41,9 @@ class SparseLaw(Law):
         return law
 
     def fill(self, Z: Array) -> None:
-        if len(Z):
+        if self._band is not None:
+            band.fill(self._band, Z)
+        elif len(Z):
             _check(kernel.fill(*self._parts, Z))
 
     def variances(self, missing: Mask) -> Array:
@@ -66,6 +72,17 @@ class SparseLaw(Law):
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
         return cls.checked(saved_csr(arrays, n_features))
+
+
+def _band_of(indptr: np.ndarray, indices: np.ndarray, values: Array) -> Array | None:
+    """The matrix in the form that `band.fill` takes, if it is a narrow band."""
+    rows = np.repeat(np.arange(len(indptr) - 1), np.diff(indptr))
+    width = np.abs(indices - rows).max(initial=0)
+    if width > WIDEST_BAND:
+        return None
+    diagonals = np.zeros((len(indptr) - 1, 2 * width + 2))
+    diagonals[rows, indices - rows + width + 1] = values
+    return diagonals
 
 
 def _check(status: int) -> None:

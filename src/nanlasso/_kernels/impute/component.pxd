@@ -1,4 +1,4 @@
-# The system K_CC x = b of one connected component C of a row's missing entries, and its solvers.
+# The system K_CC x = b of one connected component C of a row's missing entries, and its factor.
 #
 # Nodes are numbered as a breadth-first search finds them, and eliminated from last to first. That
 # is the reverse Cuthill-McKee order: the factor's row h ends at h's last neighbour, and chains,
@@ -47,11 +47,11 @@ cdef inline bint allocate(
     const double* values,
 ) noexcept nogil:
     """Reserve room for any component of K. Call `release` even if this returns False."""
-    cdef Py_ssize_t n = p + 1, room = 6 * n + indptr[p] + 1
+    cdef Py_ssize_t n = p + 1, n_entries = indptr[p] + 1
     c.indptr, c.indices, c.values = indptr, indices, values
     c.factor, c.capacity = NULL, 0
-    c.place = <Py_ssize_t*>malloc(room * sizeof(Py_ssize_t))
-    c.x = <double*>malloc(room * sizeof(double))
+    c.place = <Py_ssize_t*>malloc((6 * n + n_entries) * sizeof(Py_ssize_t))
+    c.x = <double*>malloc((6 * n + n_entries) * sizeof(double))
     if c.place == NULL or c.x == NULL:
         return False
     c.node, c.row, c.last = c.place + n, c.place + 2 * n, c.place + 3 * n
@@ -101,11 +101,11 @@ cdef inline void gather(
     c.size, c.row[size] = size, count
 
 
-cdef inline bint reserve_factor(Component* c) noexcept nogil:
-    if c.factor_size > c.capacity:
+cdef inline bint reserve_factor(Component* c, Py_ssize_t size) noexcept nogil:
+    if size > c.capacity:
         free(c.factor)
-        c.factor = <double*>malloc(2 * c.factor_size * sizeof(double))
-        c.capacity = 0 if c.factor == NULL else 2 * c.factor_size
+        c.factor = <double*>malloc(2 * size * sizeof(double))
+        c.capacity = 0 if c.factor == NULL else 2 * size
     return c.factor != NULL
 
 
@@ -187,51 +187,3 @@ cdef inline void invert(Component* c) noexcept nogil:
             c.factor[c.start[rows[a]] + t] = S_t[a]
         c.factor[c.start[t] + t] -= inner(kept, u, S_t)
         rows[kept], count = t, kept + 1
-
-
-cdef inline void multiply(const Component* c, const double* v, double* out) noexcept nogil:
-    """out = K_CC v"""
-    cdef Py_ssize_t h, edge
-    cdef double total
-    for h in reversed(range(c.size)):
-        total = c.diagonal[h] * v[h]
-        for edge in range(c.row[h], c.row[h + 1]):
-            total += c.entry[edge] * v[c.column[edge]]
-            out[c.column[edge]] += c.entry[edge] * v[h]
-        out[h] = total
-
-
-cdef inline bint iterate(Component* c, Py_ssize_t max_steps) noexcept nogil:
-    """x = K_CC^-1 x by conjugate gradients, scaled by the diagonal.
-
-    False, with x as it was, if the steps run out or K_CC shows itself not positive definite.
-    """
-    cdef Py_ssize_t m = c.size, h, _
-    cdef double* solution = c.spare
-    cdef double* residual = c.spare + m
-    cdef double* direction = c.spare + 2 * m
-    cdef double* image = c.spare + 3 * m
-    cdef double norm, previous, target, curvature, step
-    for h in range(m):
-        solution[h], residual[h], direction[h] = 0, c.x[h], c.x[h] / c.diagonal[h]
-    norm = inner(m, residual, direction)
-    target = 1e-24 * norm
-    for _ in range(max_steps):
-        if norm <= target:
-            for h in range(m):
-                c.x[h] = solution[h]
-            return True
-        multiply(c, direction, image)
-        curvature = inner(m, direction, image)
-        if not curvature > 0:
-            break
-        step = norm / curvature
-        for h in range(m):
-            solution[h] += step * direction[h]
-            residual[h] -= step * image[h]
-            image[h] = residual[h] / c.diagonal[h]
-        previous, norm = norm, inner(m, residual, image)
-        step = norm / previous
-        for h in range(m):
-            direction[h] = image[h] + step * direction[h]
-    return False

@@ -1,4 +1,5 @@
 foreach nanlasso_kernel : [
+  'band',
   'blanket',
   'columns',
   'conjugate',

@@ -6,31 +6,36 @@ K is symmetric, in CSR form, with a positive diagonal and no repeated entries.
 from libc.math cimport isnan
 
 from .component cimport (
-    OBSERVED, UNSEEN, Component, allocate, factorize, gather, invert, iterate, release,
-    reserve_factor, substitute,
+    OBSERVED, UNSEEN, Component, allocate, factorize, gather, invert, release, reserve_factor,
+    substitute,
 )
+from .iteration cimport iterate
 
 cdef enum:
     # Iteration is tried first where a factor would cost more than this many of its steps.
-    USUAL_STEPS = 60
+    USUAL_STEPS = 15
     LARGEST_FACTOR = 1 << 24
-    # A variance comes from this many nearby gaps where that is cheaper than the whole component.
-    NEIGHBOURHOOD = 48
+    # Where a factor costs more than this for each gap, variances come from the nearest gaps alone.
+    EXACT_COST = 8000
+    NEIGHBOURHOOD = 40
 
 
 cdef int solve(Component* c) noexcept nogil:
     """x = K_CC^-1 x. Iteration gives way to the factor once it has cost as much."""
-    cdef double steps
+    cdef Py_ssize_t entries = c.row[c.size] + c.size
+    cdef double steps = c.factor_cost / (12 * (entries + c.size))
+    cdef bint too_large = c.factor_size > max(LARGEST_FACTOR, 2 * entries)
     if c.size == 1:
         c.x[0] /= c.diagonal[0]
         return SOLVED
-    if c.factor_size > LARGEST_FACTOR:
-        return SOLVED if iterate(c, 10 * c.size) else NOT_POSITIVE_DEFINITE
-    if c.size > USUAL_STEPS:
-        steps = c.factor_cost / (8 * (c.row[c.size] + 2 * c.size))
-        if steps > USUAL_STEPS and iterate(c, <Py_ssize_t>steps):
+    if too_large or steps > USUAL_STEPS:
+        if not reserve_factor(c, entries):
+            return OUT_OF_MEMORY
+        if iterate(c, 10 * c.size if too_large else <Py_ssize_t>steps):
             return SOLVED
-    if not reserve_factor(c):
+        if too_large:
+            return NOT_POSITIVE_DEFINITE
+    if not reserve_factor(c, c.factor_size):
         return OUT_OF_MEMORY
     if not factorize(c):
         return NOT_POSITIVE_DEFINITE
@@ -84,7 +89,7 @@ cdef void mark(Component* c, Py_ssize_t p, const unsigned char* missing) noexcep
 cdef int store_variances(Component* c, Py_ssize_t count, double* out) noexcept nogil:
     """out = diag(K_CC^-1) on the first `count` nodes of the component."""
     cdef Py_ssize_t h
-    if not reserve_factor(c):
+    if not reserve_factor(c, c.factor_size):
         return OUT_OF_MEMORY
     if not factorize(c):
         return NOT_POSITIVE_DEFINITE
@@ -105,7 +110,7 @@ cdef int row_variances(
     for j in range(p):
         if c.place[j] == UNSEEN and status == SOLVED:
             gather(c, j, p, out)
-            if c.factor_size <= LARGEST_FACTOR and c.factor_cost <= c.size * NEIGHBOURHOOD ** 3:
+            if c.factor_size <= LARGEST_FACTOR and c.factor_cost <= c.size * EXACT_COST:
                 status = store_variances(c, c.size, out)
     mark(c, p, missing)
     for j in range(p):

@@ -6,7 +6,7 @@ data. The regressions alternate with a Gibbs sweep that redraws the gaps.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -23,11 +23,12 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MAX_PARENTS = 48
-#: The precision of the normal prior on each standardised coefficient.
-PRIOR = 4.0
+#: Limits for the precision of the normal prior on the standardised coefficients.
+WEAKEST_PRIOR, STRONGEST_PRIOR = 4.0, 200.0
 #: No column is predicted to better than this share of its variance: float32 sums resolve no less.
 FLOOR = 3e-6
-MAX_ROUNDS = 15
+#: Between these limits, rounds stop once they have passed over this many entries in all.
+MIN_ROUNDS, MAX_ROUNDS, ROUND_ENTRIES = 3, 15, 1 << 25
 #: Rounds end when one lowers the mean log residual variance by less than this.
 PROGRESS = 0.02
 CALL_FLOPS = 2e8
@@ -64,7 +65,7 @@ def fit_precision(sample: Sample, propose: Propose) -> tuple[Array, "csr_array"]
 
     # Each round picks parents and refits them, on the rows that observe the child.
     level, chosen = np.inf, None
-    for _ in range(MAX_ROUNDS):
+    for _ in range(min(max(ROUND_ENTRIES // sample.Z.size, MIN_ROUNDS), MAX_ROUNDS)):
         chosen = parents = chain.step(propose(chosen), observed_only=True).parents
         for _ in range(round(1 / a)):
             chain.step(parents, observed_only=True)
@@ -74,22 +75,22 @@ def fit_precision(sample: Sample, propose: Propose) -> tuple[Array, "csr_array"]
 
     # All rows then take part, which is efficient and is right for data missing at random.
     steps = min(round(1.5 / a**2), 20)
-    for _ in range(steps - 1):
-        chain.step(parents, observed_only=False)
-    fits, means = [], []
-    for _ in range(steps):
+    fits: list[Regressions] = []
+    means = []
+    for _ in range(2 * steps - 1 if sample.missing.any() else 1):
+        if fits:
+            chain.redraw(fits[-1])
         fits.append(chain.regress(parents, observed_only=False))
         means.append(sample.Z @ np.full(sample.Z.shape[1], 1 / sample.Z.shape[1], np.float32))
-        chain.redraw(fits[-1])
-    average = (np.mean([getattr(fit, name) for fit in fits], axis=0) for name in _PARAMETERS)
-    root = Regressions(parents, *average).root()
+
+    # The average over the later steps has less of the draws' noise than any one of them.
+    coef = np.mean([fit.coef for fit in fits[-steps:]], axis=0)
+    noise = np.mean([fit.noise for fit in fits[-steps:]], axis=0)
+    root = replace(fits[-1], coef=coef, noise=noise).root()
     precision = (root.T @ root).tocsr()
     # A column with no neighbour has nothing to add to its observed mean.
-    mean = np.mean(means, axis=0, dtype=np.float64) * (np.diff(precision.indptr) > 1)
+    mean = np.mean(means[-steps:], axis=0, dtype=np.float64) * (np.diff(precision.indptr) > 1)
     return mean, (precision + precision.T) / 2
-
-
-_PARAMETERS = "coef", "intercept", "noise"
 
 
 class _Chain:
@@ -97,7 +98,10 @@ class _Chain:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
+        # About how many rows observe a column together with its parent.
+        self.pairs = sample.n_rows * (1 - sample.missing.mean()) ** 2
         self.noise = np.ones(len(sample.Z))
+        self.prior = WEAKEST_PRIOR
         self.random = np.random.default_rng(0)
         # Each step reads a stretch of these. Rows are independent, so stretches may overlap.
         self.normals = self.random.standard_normal(sample.Z.shape[1] + (1 << 15), np.float32)
@@ -108,6 +112,10 @@ class _Chain:
         chosen = fit.coef != 0
         coef = np.append(fit.coef[chosen], 0)
         fit = Regressions(candidates.keep(chosen), coef, fit.intercept, fit.noise)
+        if chosen.any():
+            # MacKay's rule: the coefficients that the data determine, over their sum of squares.
+            determined = chosen.sum() * self.pairs / (self.pairs + self.prior)
+            self.prior = np.clip(determined / np.sum(coef**2), WEAKEST_PRIOR, STRONGEST_PRIOR)
         self.redraw(fit)
         return fit
 
@@ -121,7 +129,7 @@ class _Chain:
                 Z, self.sample.copies, FLOOR, MAX_PARENTS, counts[block].max()
             )
             regression.fit(
-                skipped, candidates.indptr, candidates.columns, candidates.price, PRIOR,
+                skipped, candidates.indptr, candidates.columns, candidates.price, self.prior,
                 block.start, block.stop, coef, intercept, noise,
             )  # fmt: skip
 

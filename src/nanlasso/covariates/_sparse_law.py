@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 WIDEST_BAND = 8
+#: A block has no more rows than this many entries of K can be read for.
+BLOCK_WORK = 1 << 21
 
 
 class SparseLaw(Law):
@@ -40,6 +42,10 @@ class SparseLaw(Law):
         law.contrast_variances(np.ones((1, len(probe)), dtype=bool), probe)
         return law
 
+    @property
+    def block_entries(self) -> int:
+        return min(super().block_entries, BLOCK_WORK * len(self._diagonal) // len(self._parts[1]))
+
     def fill(self, Z: Array) -> None:
         if self._band is not None:
             band.fill(self._band, Z)
@@ -47,10 +53,14 @@ class SparseLaw(Law):
             _check(kernel.fill(*self._parts, Z))
 
     def variances(self, missing: Mask) -> Array:
+        return self.variances_at(missing, missing)
+
+    def variances_at(self, missing: Mask, wanted: Mask) -> Array:
+        """`variances`, but entries that are not wanted may be left at 0."""
         out = np.zeros(missing.shape)
-        for gaps, row in zip(missing, out, strict=True):
+        for row in zip(missing, wanted, out, strict=True):
             checkpoint()
-            _check(kernel.variances(*self._parts, gaps, row))
+            _check(kernel.variances(*self._parts, *row))
         return out
 
     def contrast_variances(self, missing: Mask, contrast: Array) -> Array:

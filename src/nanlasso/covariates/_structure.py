@@ -1,6 +1,7 @@
 """Candidate parents when no graph is given, from the correlations and from the last round's fit."""
 
 import threading
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -28,7 +29,7 @@ BAND = 16
 #: A short lag that this share of the columns takes in the first round is given to them all.
 COMMON_SHARE = 0.1
 LONGEST_COMMON_LAG = 5
-#: The price of an edge within the band, or two steps away in the last round's graph.
+#: The price of an edge that is at most two steps away in the last round's graph.
 NEARBY_PRICE = 5.0
 
 
@@ -47,14 +48,18 @@ class Proposer:
         if parents is not None:
             self._learn_from(parents)
         rank = np.arange(p) if self.in_order else self._ranks()
-        nearby = in_band(p, BAND * self.in_order).matrix().astype(bool)
+        offers = [(self.information, self.price)]
+        if self.in_order:
+            offers.append((in_band(p, BAND).matrix(), np.log(self.sample.n_rows)))
         if parents is not None:
             # Dependence can hide from correlation, but seldom far from the edges found so far.
             edges = graph_of(parents.matrix())
             few = short_rows(edges)
-            nearby = nearby + edges + few.T @ few
-        discount = max(self.price - NEARBY_PRICE, 0) * earlier(nearby, rank)
-        prices = self.price * earlier(self.information + nearby, rank) - discount
+            offers.append((edges + few.T @ few, NEARBY_PRICE))
+        # A pair that is offered twice has the lower price.
+        inverses = (earlier(pairs, rank) / price for pairs, price in offers)
+        prices = reduce(lambda a, b: a.maximum(b), inverses)
+        prices.data = 1 / prices.data
         return Candidates.of(np.argsort(rank), prices + in_band(p, self.bandwidth).matrix())
 
     def _learn_from(self, parents: Candidates) -> None:

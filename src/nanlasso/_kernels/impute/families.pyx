@@ -32,6 +32,7 @@ cdef class Regression:
     cdef Py_ssize_t max_parents
     # 1 on the rows in use, and one column times that.
     cdef float[::1] weight, weighted
+    cdef bint skips
     # A row for each candidate, and then one for the column itself.
     cdef double[:, ::1] L
     # What the pivots so far leave of each candidate's variance, and of its covariance with the
@@ -61,11 +62,11 @@ cdef class Regression:
         residual variances, and receives the new. The ridge is `prior` times that variance.
         """
         cdef Py_ssize_t j, first, best
-        cdef bint skip = skipped is not None
+        self.skips = skipped is not None
         with nogil:
             for j in range(begin, end):
                 first, self.count = indptr[j], indptr[j + 1] - indptr[j]
-                if skip:
+                if self.skips:
                     self.leave_out(&skipped[j, 0])
                 self.begin(j, &candidates[first], prior * noise[j])
                 while (best := self.best_candidate(&price[first])) >= 0:
@@ -79,13 +80,17 @@ cdef class Regression:
         for i in range(self.Z.shape[1]):
             weight[i] = 1 - skipped[i]
 
-    cdef void weigh(self, Py_ssize_t column) noexcept nogil:
+    cdef const float* weigh(self, Py_ssize_t column) noexcept nogil:
+        """A column, with zeros on the rows that are not in use."""
         cdef Py_ssize_t i
         cdef const float* z = &self.Z[column, 0]
         cdef const float* weight = &self.weight[0]
         cdef float* weighted = &self.weighted[0]
+        if not self.skips:
+            return z
         for i in range(self.Z.shape[1]):
             weighted[i] = weight[i] * z[i]
+        return weighted
 
     cdef inline double moment(self, const float* x, Py_ssize_t column) noexcept nogil:
         """The sum of x times a column, over the number of rows in use."""
@@ -94,14 +99,15 @@ cdef class Regression:
     cdef void begin(self, Py_ssize_t j, const Py_ssize_t* candidates, double ridge) noexcept nogil:
         cdef Py_ssize_t a, column
         cdef double mean
+        cdef const float* z
         self.rows = max(dot(self.Z.shape[1], &self.weight[0], &self.weight[0]) / self.copies, 1)
         self.n_parents = 0
         for a in reversed(range(self.count + 1)):
             column = candidates[a] if a < self.count else j
-            self.weigh(column)
+            z = self.weigh(column)
             self.L[a, 0] = mean = self.moment(&self.weight[0], column)
-            self.covariance[a] = self.moment(&self.weighted[0], j) - mean * self.L[self.count, 0]
-            self.variance[a] = self.moment(&self.weighted[0], column) - mean * mean
+            self.covariance[a] = self.moment(z, j) - mean * self.L[self.count, 0]
+            self.variance[a] = self.moment(z, column) - mean * mean
             self.variance[a] += self.floor + ridge / self.rows
         self.residual = max(self.covariance[self.count], 0) + self.floor
 
@@ -122,13 +128,13 @@ cdef class Regression:
     cdef void admit(self, Py_ssize_t best, const Py_ssize_t* candidates) noexcept nogil:
         cdef Py_ssize_t a, t, k = self.n_parents + 1
         cdef double entry, root = sqrt(self.variance[best]), along = self.covariance[best] / root
+        cdef const float* z = self.weigh(candidates[best])
         self.n_parents, self.pivots[k], self.variance[best] = k, best, 0
         self.L[best, k], self.L[self.count, k] = root, along
         self.residual = max(self.residual - along * along, self.floor)
-        self.weigh(candidates[best])
         for a in range(self.count):
             if self.variance[a] > 0:
-                entry = self.moment(&self.weighted[0], candidates[a])
+                entry = self.moment(z, candidates[a])
                 for t in range(k):
                     entry -= self.L[a, t] * self.L[best, t]
                 self.L[a, k] = entry = entry / root

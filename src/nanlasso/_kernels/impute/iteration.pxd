@@ -3,6 +3,7 @@
 # The preconditioner is U D U' on the pattern of K_CC alone. `factor` then holds 1 / D, and after
 # it U, in step with `entry`. Nearly collinear columns form cliques, on which this is exact.
 
+from libc.float cimport DBL_EPSILON
 from libc.stdlib cimport qsort
 
 from .component cimport Component, inner
@@ -87,7 +88,7 @@ cdef inline bint iterate(Component* c, Py_ssize_t max_steps) noexcept nogil:
     cdef double* residual = c.spare + m
     cdef double* direction = c.spare + 2 * m
     cdef double* image = c.spare + 3 * m
-    cdef double norm, previous, target, curvature, step, shift = 0
+    cdef double norm, previous, target, curvature, length, step, shift = 0
     sort_rows(c)
     while not factorize_incompletely(c, shift):
         if shift > m:  # by now any positive-definite matrix is diagonally dominant
@@ -106,7 +107,10 @@ cdef inline bint iterate(Component* c, Py_ssize_t max_steps) noexcept nogil:
             return True
         multiply(c, direction, image)
         curvature = inner(m, direction, image)
-        if not curvature > 0:
+        length = 0
+        for h in range(m):
+            length += c.diagonal[h] * direction[h] * direction[h]
+        if not curvature > 4 * DBL_EPSILON * length:
             break
         step = norm / curvature
         for h in range(m):

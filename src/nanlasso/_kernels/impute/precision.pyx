@@ -14,10 +14,12 @@ from .iteration cimport iterate
 cdef enum:
     # Iteration is tried first where a factor would cost more than this many of its steps.
     USUAL_STEPS = 15
+    MOST_STEPS = 20000
     LARGEST_FACTOR = 1 << 24
     # Where a factor costs more than this for each gap, variances come from the nearest gaps alone.
     EXACT_COST = 8000
     NEIGHBOURHOOD = 40
+    HUB_DEGREE = 1000
 
 
 cdef int solve(Component* c) noexcept nogil:
@@ -31,7 +33,7 @@ cdef int solve(Component* c) noexcept nogil:
     if too_large or steps > USUAL_STEPS:
         if not reserve_factor(c, entries):
             return OUT_OF_MEMORY
-        if iterate(c, 10 * c.size if too_large else <Py_ssize_t>steps):
+        if iterate(c, MOST_STEPS if too_large else <Py_ssize_t>steps):
             return SOLVED
         if too_large:
             return NOT_POSITIVE_DEFINITE
@@ -86,6 +88,13 @@ cdef void mark(Component* c, Py_ssize_t p, const unsigned char* missing) noexcep
         c.place[j] = UNSEEN if missing[j] else OBSERVED
 
 
+cdef inline Py_ssize_t local_place(
+    const Component* c, const unsigned char* missing, Py_ssize_t j,
+) noexcept nogil:
+    """A hub counts as known, which its many neighbours nearly make it, or each would scan it."""
+    return UNSEEN if missing[j] and c.indptr[j + 1] - c.indptr[j] < HUB_DEGREE else OBSERVED
+
+
 cdef int store_variances(Component* c, Py_ssize_t count, double* out) noexcept nogil:
     """out = diag(K_CC^-1) on the first `count` nodes of the component."""
     cdef Py_ssize_t h
@@ -101,24 +110,26 @@ cdef int store_variances(Component* c, Py_ssize_t count, double* out) noexcept n
 
 
 cdef int row_variances(
-    Component* c, Py_ssize_t p, const unsigned char* missing, double* out,
+    Component* c, Py_ssize_t p, const unsigned char* missing, const unsigned char* wanted,
+    double* out,
 ) noexcept nogil:
-    """diag(K_MM^-1) into `out`, which starts at zero."""
+    """diag(K_MM^-1) into `out`, which starts at zero, on the wanted gaps at least."""
     cdef Py_ssize_t j, h
     cdef int status = SOLVED
     mark(c, p, missing)
     for j in range(p):
-        if c.place[j] == UNSEEN and status == SOLVED:
+        if wanted[j] and c.place[j] == UNSEEN and status == SOLVED:
             gather(c, j, p, out)
             if c.factor_size <= LARGEST_FACTOR and c.factor_cost <= c.size * EXACT_COST:
                 status = store_variances(c, c.size, out)
-    mark(c, p, missing)
     for j in range(p):
-        if missing[j] and out[j] == 0 and status == SOLVED:
+        c.place[j] = local_place(c, missing, j)
+    for j in range(p):
+        if wanted[j] and missing[j] and out[j] == 0 and status == SOLVED:
             gather(c, j, NEIGHBOURHOOD, out)
             status = store_variances(c, 1, out)
             for h in range(c.size):
-                c.place[c.node[h]] = UNSEEN
+                c.place[c.node[h]] = local_place(c, missing, c.node[h])
     return status
 
 
@@ -155,14 +166,14 @@ def fill(
 
 def variances(
     const Py_ssize_t[::1] indptr, const Py_ssize_t[::1] indices, const double[::1] values,
-    const unsigned char[::1] missing, double[::1] out,
+    const unsigned char[::1] missing, const unsigned char[::1] wanted, double[::1] out,
 ):
     """`row_variances`"""
     cdef Component c
     cdef int status = OUT_OF_MEMORY
     with nogil:
         if allocate(&c, missing.shape[0], &indptr[0], &indices[0], &values[0]):
-            status = row_variances(&c, missing.shape[0], &missing[0], &out[0])
+            status = row_variances(&c, missing.shape[0], &missing[0], &wanted[0], &out[0])
         release(&c)
     return status
 

@@ -1,0 +1,3 @@
+import numpy as np
+
+def fill(band: np.ndarray, Z: np.ndarray) -> None: ...

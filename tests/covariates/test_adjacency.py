@@ -65,7 +65,9 @@ def test_a_malformed_matrix_is_refused(form, part, place, value):
         Graph(matrix)
 
 
-@pytest.mark.parametrize("adjacency", [np.ones((2, 3)), np.ones(4), [], CHAIN * np.nan, CHAIN * 1j, "a"])
+@pytest.mark.parametrize(
+    "adjacency", [np.ones((2, 3)), np.ones(4), [], CHAIN * np.nan, CHAIN * 1j, "a"]
+)
 def test_other_things_are_refused(adjacency):
     with pytest.raises((TypeError, ValueError), match="adjacency"):
         Graph(adjacency)
@@ -80,7 +82,8 @@ def test_the_blanket_is_the_boundary_of_the_component(p, density, fraction, seed
 
 
 @pytest.mark.parametrize(
-    ("observed", "node"), [([True] * 4, 0), ([0, 1, 2, 3, 4], 0), ([True] * 5, 5), ([True] * 5, 1.0)]
+    ("observed", "node"),
+    [([True] * 4, 0), ([0, 1, 2, 3, 4], 0), ([True] * 5, 5), ([True] * 5, 1.0)],
 )
 def test_a_bad_mask_or_node_is_refused(observed, node):
     with pytest.raises(ValueError, match=r"observed|node"):

@@ -64,7 +64,9 @@ def test_variances_in_a_large_component_are_close():
     law = SparseLaw(sparse.csr_array(K))
     np.testing.assert_allclose(law.variances(gaps)[0], exact, rtol=0.1)
     wanted = gaps & (np.arange(900) < 20)
-    np.testing.assert_array_equal(law.variances_at(gaps, wanted)[wanted], law.variances(gaps)[wanted])
+    np.testing.assert_array_equal(
+        law.variances_at(gaps, wanted)[wanted], law.variances(gaps)[wanted]
+    )
 
 
 @pytest.mark.parametrize("design", [simulate.grid(200), simulate.hub(40_000), simulate.ar1(40_000)])
@@ -76,7 +78,9 @@ def test_wide_rows_satisfy_the_normal_equations(design):
     assert not result[0].any()
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, sparse.coo_matrix, np.ndarray.tolist])
+@pytest.mark.parametrize(
+    "form", [np.asarray, sparse.csr_array, sparse.coo_matrix, np.ndarray.tolist]
+)
 @pytest.mark.parametrize("argument", ["precision", "covariance"])
 @pytest.mark.parametrize("degree", [2, 30])
 def test_every_form_gives_the_conditional_mean_in_any_units(form, argument, degree):

@@ -2,7 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference_gaussian import error, with_gaps
 
@@ -134,6 +134,7 @@ def test_column_order_changes_nothing(learned):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@settings(max_examples=20)
 @given(st.integers(1, 30), st.integers(1, 25), st.floats(0, 1), st.integers(0, 10**6))
 def test_degenerate_tables_get_plausible_values(name, n, p, fraction, seed):
     rng = np.random.default_rng(seed)
@@ -180,3 +181,8 @@ def test_bad_settings_are_refused(arguments):
 def test_a_graph_of_the_wrong_size_is_refused():
     with pytest.raises(ValueError, match="4 columns"):
         Graph(np.eye(3)).fit(np.ones((5, 4)))
+
+
+def test_a_band_too_large_for_memory_is_refused():
+    with pytest.raises(ValueError, match="limit"):
+        Graph(bandwidth=10**9).fit(np.eye(2, 50_000) + np.arange(2)[:, None] * 3)

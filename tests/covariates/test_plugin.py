@@ -12,7 +12,10 @@ def test_it_is_algorithm_1_on_the_banded_design(monkeypatch, largest_table):
     design = simulate.banded(30)
     X = with_gaps(design.sample(600) + np.arange(30), 0.7)
     expected = algorithm_1(X, design.adjacency.toarray())
-    for model in Graph(design.adjacency, estimator="plugin"), Graph(bandwidth=3, estimator="plugin"):
+    for model in (
+        Graph(design.adjacency, estimator="plugin"),
+        Graph(bandwidth=3, estimator="plugin"),
+    ):
         np.testing.assert_allclose(model.fit(X).impute(X), expected, atol=1e-10)
         assert model.n_regularized == 0
 

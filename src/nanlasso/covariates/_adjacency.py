@@ -13,8 +13,11 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
-def read_square(matrix: Any, name: str) -> "csr_array":
-    """A finite square matrix, dense or sparse, as a new CSR array with no zeros or repeats."""
+def read_square(matrix: Any, name: str, dense_share: float = 1.0) -> Any:
+    """A finite square matrix, dense or sparse, as a new CSR array with no zeros or repeats.
+
+    A dense one with more than `dense_share` of its entries nonzero stays a float64 array.
+    """
     from scipy import sparse
 
     if not sparse.issparse(matrix):
@@ -24,14 +27,23 @@ def read_square(matrix: Any, name: str) -> "csr_array":
     if matrix.dtype.kind not in "biufO":
         raise TypeError(f"{name} must hold real numbers, not {matrix.dtype}.")
     try:
-        rows, columns, values = _entries(matrix)
-        # This constructor checks every index.
-        entries = sparse.coo_array((values.astype(np.float64), (rows, columns)), shape=matrix.shape)
+        if sparse.issparse(matrix) or np.count_nonzero(matrix) <= dense_share * matrix.size:
+            result: Any = _to_csr(matrix)
+        else:
+            result = matrix.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} is not a valid matrix: {error}") from error
-    result = entries.tocsr()
-    if not np.isfinite(result.data).all():
+    if not np.isfinite(result.data if sparse.issparse(result) else result).all():
         raise ValueError(f"{name} holds NaN or infinity.")
+    return result
+
+
+def _to_csr(matrix: Any) -> "csr_array":
+    from scipy.sparse import coo_array
+
+    rows, columns, values = _entries(matrix)
+    # This constructor checks every index.
+    result = coo_array((values.astype(np.float64), (rows, columns)), shape=matrix.shape).tocsr()
     result.eliminate_zeros()
     return result
 
@@ -82,7 +94,7 @@ def saved_csr(arrays: dict[str, np.ndarray], size: int) -> "csr_array":
 
     parts = saved_array(arrays, "data", (None,)), arrays["indices"], arrays["indptr"]
     matrix = read_square(csr_array(parts, shape=(size, size)), "The saved matrix")
-    if (matrix != matrix.T).nnz:
+    if (matrix - matrix.T).count_nonzero():
         raise ValueError("The saved matrix is not symmetric.")
     return matrix
 

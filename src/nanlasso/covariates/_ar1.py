@@ -26,7 +26,8 @@ class AR1(CovariateModel):
     def __init__(self, phi: float | None = None) -> None:
         if phi is not None and not (isinstance(phi, Real) and -1 < phi < 1):
             raise ValueError(f"phi must lie strictly between -1 and 1, or be None, not {phi!r}.")
-        self.phi = self.correlation = phi
+        self.phi: float | None = phi
+        self.correlation: float | None = phi
 
     def describe(self) -> str:
         return "AR1" if self.correlation is None else f"AR1 (phi = {self.correlation:.3g})"
@@ -56,14 +57,15 @@ class AR1(CovariateModel):
 
 def chain_law(phi: float, p: int) -> SparseLaw:
     """The stationary chain of unit variance, whose precision is tridiagonal."""
-    from scipy.sparse import diags_array
+    from scipy.sparse import dia_array
 
     noise = (1 - phi) * (1 + phi)
     diagonal = np.ones(p)
     diagonal[1:] += phi**2 / noise
     diagonal[:-1] += phi**2 / noise
-    link = np.full(p - 1, -phi / noise)
-    return SparseLaw(diags_array([link, diagonal, link], offsets=[-1, 0, 1], shape=(p, p)).tocsr())
+    link = np.full(p, -phi / noise)
+    diagonals: Array = np.array([link, diagonal, link])
+    return SparseLaw(dia_array((diagonals, np.arange(-1, 2)), (p, p)).tocsr())
 
 
 def _neighbour_correlation(Z: Array) -> float:
@@ -74,7 +76,7 @@ def _neighbour_correlation(Z: Array) -> float:
         u, v = Z[rows, :-1], Z[rows, 1:]
         return np.fmax((u + v) ** 2, 0).sum(), np.fmax((u - v) ** 2, 0).sum()  # NaN counts as 0
 
-    together, apart = np.sum(parallel_map(sums, row_blocks(*Z.shape, 1 << 15)), axis=0)
+    together, apart = np.sum(parallel_map(sums, row_blocks(len(Z), Z.shape[1], 1 << 15)), axis=0)
     if together + apart == 0:
         return 0.0
     return float(np.clip((together - apart) / (together + apart), -LARGEST_PHI, LARGEST_PHI))

@@ -17,6 +17,7 @@ GIVEN = -1e9
 FILL_PRICE = 4.0
 FILL_LEVELS = 2
 SHORT_ROW = 10
+MOST_BAND_EDGES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,13 @@ class Candidates:
 def in_band(p: int, bandwidth: int) -> Candidates:
     """The `bandwidth` columns before each."""
     order = np.arange(p)
-    counts = np.minimum(order, min(bandwidth, p))
+    counts = np.minimum(order, int(min(bandwidth, p)))
     indptr = np.append(0, np.cumsum(counts))
+    if indptr[-1] > MOST_BAND_EDGES:
+        raise ValueError(
+            f"A bandwidth of {bandwidth} on {p} columns makes {indptr[-1]} edges, and the limit is "
+            f"{MOST_BAND_EDGES}. Use a narrower band."
+        )
     columns = np.arange(indptr[-1]) + np.repeat(order - indptr[1:], counts)
     return Candidates(order, indptr, np.append(columns, 0), np.full(len(columns) + 1, GIVEN))
 

@@ -30,7 +30,9 @@ class Gaussian(CovariateModel):
         if (precision is None) == (covariance is None):
             raise ValueError("Give Gaussian either a precision or a covariance.")
         self.precision, self.covariance, self.mean = precision, covariance, mean
-        scale, law = _from_covariance(covariance) if precision is None else _from_precision(precision)
+        scale, law = (
+            _from_covariance(covariance) if precision is None else _from_precision(precision)
+        )
         self.estimate = Estimate(_read_mean(mean, len(scale)), scale, law)
 
     @property
@@ -46,37 +48,45 @@ class Gaussian(CovariateModel):
 
 def _from_precision(precision: Any) -> tuple[Array, Law]:
     root, unit = _with_unit_diagonal(precision, "precision")
-    if unit.nnz <= SPARSE_SHARE * len(root) ** 2:
+    if _is_sparse(unit) and unit.nnz <= SPARSE_SHARE * len(root) ** 2:
         return 1 / root, SparseLaw.checked(unit)
-    return 1 / root, DenseLaw(_positive_definite(unit.toarray(), "precision"))
+    return 1 / root, DenseLaw(_positive_definite(unit, "precision"))
 
 
 def _from_covariance(covariance: Any) -> tuple[Array, Law]:
     root, unit = _with_unit_diagonal(covariance, "covariance")
-    if hasattr(covariance, "tocsr") and len(root) > LARGEST_SPARSE_COVARIANCE:
+    if _is_sparse(covariance) and len(root) > LARGEST_SPARSE_COVARIANCE:
         raise ValueError(
             f"A sparse covariance has a dense inverse, so it may have {LARGEST_SPARSE_COVARIANCE} "
             f"columns at most, not {len(root)}. Give a sparse precision instead."
         )
-    return root, DenseLaw.from_covariance(_positive_definite(unit.toarray(), "covariance"))
+    return root, DenseLaw.from_covariance(_positive_definite(unit, "covariance"))
 
 
 def _with_unit_diagonal(matrix: Any, name: str) -> tuple[Array, Any]:
-    """The square root of a symmetric matrix's diagonal, and the CSR matrix scaled by it."""
-    unit = read_square(matrix, name)
+    """The square root of a symmetric matrix's diagonal, and the matrix scaled by it."""
+    unit = read_square(matrix, name, SPARSE_SHARE)
     diagonal = unit.diagonal()
     if not (diagonal > 0).all():
         j = np.argmin(diagonal)
         raise ValueError(f"{name} is not positive definite: its entry {j}, {j} is {diagonal[j]}.")
     root = np.sqrt(diagonal)
-    unit.data /= np.repeat(root, np.diff(unit.indptr)) * root[unit.indices]
-    transpose = unit.T.tocsr()
-    if abs(unit - transpose).max() > ASYMMETRY:
+    if _is_sparse(unit):
+        unit.data /= np.repeat(root, np.diff(unit.indptr)) * root[unit.indices]
+    else:
+        unit /= np.outer(root, root)
+    if abs(unit - unit.T).max() > ASYMMETRY:
         raise ValueError(f"{name} is not symmetric. Give both of its triangles.")
-    return root, (unit + transpose) / 2
+    return root, (unit + unit.T) / 2
 
 
-def _positive_definite(unit: Array, name: str) -> Array:
+def _is_sparse(matrix: Any) -> bool:
+    return hasattr(matrix, "tocsr")
+
+
+def _positive_definite(matrix: Any, name: str) -> Array:
+    """A matrix with a unit diagonal as a dense array, once it has passed the test."""
+    unit = matrix.toarray() if _is_sparse(matrix) else matrix
     factor, failed = lapack.dpotrf(unit)
     if failed or factor.diagonal().min() ** 2 <= 4 * len(unit) * np.finfo(np.float64).eps:
         raise ValueError(f"{name} is not positive definite, or is too nearly singular.")

@@ -31,6 +31,8 @@ FLOOR = 3e-6
 MIN_ROUNDS, MAX_ROUNDS, ROUND_ENTRIES = 3, 15, 1 << 25
 #: Rounds end when one lowers the mean log residual variance by less than this.
 PROGRESS = 0.02
+#: A mean that moves by this many of its standard errors has not settled.
+DRIFT = 3.0
 CALL_FLOPS = 2e8
 
 #: Gives a round's candidate parents, from the parents that the last round chose, if any.
@@ -60,37 +62,34 @@ class Regressions:
 def fit_precision(sample: Sample, propose: Propose) -> tuple[Array, "csr_array"]:
     """The sample's mean and precision."""
     chain = _Chain(sample)
-    # EM closes a share a of its distance in a step, or a^2 if it also learns from its own draws.
-    a = max(1 - np.quantile(sample.missing.mean(axis=1), 0.9), 0.1)
+    rounds = min(max(ROUND_ENTRIES // sample.Z.size, MIN_ROUNDS), MAX_ROUNDS)
+    # A step closes about a share a of the distance to the fixed point, or a^2 if it uses all rows.
+    missing = sample.missing.mean(axis=1)
+    a = max(1 - np.quantile(missing, 0.9), 0.1)
 
     # Each round picks parents and refits them, on the rows that observe the child.
-    level, chosen = np.inf, None
-    for _ in range(min(max(ROUND_ENTRIES // sample.Z.size, MIN_ROUNDS), MAX_ROUNDS)):
-        chosen = parents = chain.step(propose(chosen), observed_only=True).parents
+    level, parents = np.inf, propose(None)
+    for round_ in range(rounds):
+        parents = chain.step(propose(parents) if round_ else parents)
         for _ in range(round(1 / a)):
-            chain.step(parents, observed_only=True)
+            chain.step(parents)
         previous, level = level, np.log(chain.noise).mean()
         if previous - level < PROGRESS:
             break
 
-    # All rows then take part, which is efficient and is right for data missing at random.
-    steps = min(round(1.5 / a**2), 20)
-    fits: list[Regressions] = []
-    means = []
-    for _ in range(2 * steps - 1 if sample.missing.any() else 1):
-        if fits:
-            chain.redraw(fits[-1])
-        fits.append(chain.regress(parents, observed_only=False))
-        means.append(sample.Z @ np.full(sample.Z.shape[1], 1 / sample.Z.shape[1], np.float32))
+    # All rows then take part, which is efficient, and is right for data missing at random. There
+    # the means drift for a while, by more than the noise of the draws.
+    noise = 1 / np.sqrt(np.maximum((1 - missing) * sample.Z.shape[1], 1))
+    mean = np.full(len(missing), np.inf)
+    for _ in range(rounds):
+        before, (mean, fit) = mean, chain.average(parents, min(round(1.5 / a**2), 20))
+        if (np.abs(mean - before) < DRIFT * noise).all():
+            break
 
-    # The average over the later steps has less of the draws' noise than any one of them.
-    coef = np.mean([fit.coef for fit in fits[-steps:]], axis=0)
-    noise = np.mean([fit.noise for fit in fits[-steps:]], axis=0)
-    root = replace(fits[-1], coef=coef, noise=noise).root()
+    root = fit.root()
     precision = (root.T @ root).tocsr()
     # A column with no neighbour has nothing to add to its observed mean.
-    mean = np.mean(means[-steps:], axis=0, dtype=np.float64) * (np.diff(precision.indptr) > 1)
-    return mean, (precision + precision.T) / 2
+    return mean * (np.diff(precision.indptr) > 1), (precision + precision.T) / 2
 
 
 class _Chain:
@@ -106,9 +105,9 @@ class _Chain:
         # Each step reads a stretch of these. Rows are independent, so stretches may overlap.
         self.normals = self.random.standard_normal(sample.Z.shape[1] + (1 << 15), np.float32)
 
-    def step(self, candidates: Candidates, *, observed_only: bool) -> Regressions:
-        """Choose among the candidates, fit those chosen, and redraw the gaps."""
-        fit = self.regress(candidates, observed_only=observed_only)
+    def step(self, candidates: Candidates) -> Candidates:
+        """Choose and fit parents on the observed rows, redraw the gaps, and return the parents."""
+        fit = self.regress(candidates, observed_only=True)
         chosen = fit.coef != 0
         coef = np.append(fit.coef[chosen], 0)
         fit = Regressions(candidates.keep(chosen), coef, fit.intercept, fit.noise)
@@ -117,11 +116,28 @@ class _Chain:
             determined = chosen.sum() * self.pairs / (self.pairs + self.prior)
             self.prior = np.clip(determined / np.sum(coef**2), WEAKEST_PRIOR, STRONGEST_PRIOR)
         self.redraw(fit)
-        return fit
+        return fit.parents
+
+    def average(self, parents: Candidates, steps: int) -> tuple[Array, Regressions]:
+        """The means and the fit on all rows, averaged over some steps to damp the draws' noise."""
+        Z = self.sample.Z
+        fits, sums = [], []
+        for _ in range(steps):
+            fits.append(self.regress(parents, observed_only=False))
+            sums.append(Z @ np.ones(Z.shape[1], np.float32))
+            self.redraw(fits[-1])
+        coef = np.mean([fit.coef for fit in fits], axis=0)
+        noise = np.mean([fit.noise for fit in fits], axis=0)
+        mean = np.mean(sums, axis=0, dtype=np.float64) / Z.shape[1]
+        return mean, replace(fits[-1], coef=coef, noise=noise)
 
     def regress(self, candidates: Candidates, *, observed_only: bool) -> Regressions:
         Z, counts = self.sample.Z, np.diff(candidates.indptr)
-        coef, intercept, noise = np.zeros(len(candidates.price)), np.empty(len(Z)), self.noise.copy()
+        coef, intercept, noise = (
+            np.zeros(len(candidates.price)),
+            np.empty(len(Z)),
+            self.noise.copy(),
+        )
         skipped = self.sample.missing if observed_only else None
 
         def fit(block: slice) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 from functools import reduce
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -57,7 +57,7 @@ class Proposer:
             few = short_rows(edges)
             offers.append((edges + few.T @ few, NEARBY_PRICE))
         # A pair that is offered twice has the lower price.
-        inverses = (earlier(pairs, rank) / price for pairs, price in offers)
+        inverses: Any = (earlier(pairs, rank) / price for pairs, price in offers)
         prices = reduce(lambda a, b: a.maximum(b), inverses)
         prices.data = 1 / prices.data
         return Candidates.of(np.argsort(rank), prices + in_band(p, self.bandwidth).matrix())
@@ -92,13 +92,13 @@ def _follows_column_order(sample: Sample, information: "csr_array", threshold: f
     and do better there than half the table away.
     """
     Z = sample.Z[:, : sample.n_rows]
-    p, length = len(Z), np.sqrt(np.einsum("ij,ij->i", Z, Z))
+    p, length = len(Z), np.sqrt(np.einsum("ij,ij->i", Z, Z), dtype=np.float64)
 
     def best_at(lags: tuple[int, int]) -> np.ndarray:
         best = np.zeros(p)
         for lag in lags:
             products = np.einsum("ij,ij->i", Z[lag:], Z[:-lag])
-            r = np.abs(products) * reciprocal(np.float64(length[lag:] * length[:-lag]), 0.0)
+            r = np.abs(products) * reciprocal(length[lag:] * length[:-lag], 0.0)
             best[lag:], best[:-lag] = np.maximum(best[lag:], r), np.maximum(best[:-lag], r)
         return best
 

@@ -1,7 +1,31 @@
 import numpy as np
 
 class Regression:
-    def __init__(self, Z: np.ndarray, copies: int, floor: float, max_parents: int, max_candidates: int) -> None: ...
-    def fit(self, skipped: np.ndarray | None, indptr: np.ndarray, candidates: np.ndarray, price: np.ndarray, prior: float, begin: int, end: int, coef: np.ndarray, intercept: np.ndarray, noise: np.ndarray) -> None: ...
+    def __init__(
+        self, Z: np.ndarray, copies: int, floor: float, max_parents: int, max_candidates: int
+    ) -> None: ...
+    def fit(
+        self,
+        skipped: np.ndarray | None,
+        indptr: np.ndarray,
+        candidates: np.ndarray,
+        price: np.ndarray,
+        prior: float,
+        begin: int,
+        end: int,
+        coef: np.ndarray,
+        intercept: np.ndarray,
+        noise: np.ndarray,
+    ) -> None: ...
 
-def redraw(Z: np.ndarray, missing: np.ndarray, indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, pull: np.ndarray, normals: np.ndarray, columns: np.ndarray, offsets: np.ndarray) -> None: ...
+def redraw(
+    Z: np.ndarray,
+    missing: np.ndarray,
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    pull: np.ndarray,
+    normals: np.ndarray,
+    columns: np.ndarray,
+    offsets: np.ndarray,
+) -> None: ...

@@ -1,5 +1,12 @@
 import numpy as np
 
 class Blankets:
-    def __init__(self, indptr: np.ndarray, indices: np.ndarray, table: np.ndarray, is_square: bool, error: float) -> None: ...
+    def __init__(
+        self,
+        indptr: np.ndarray,
+        indices: np.ndarray,
+        table: np.ndarray,
+        is_square: bool,
+        error: float,
+    ) -> None: ...
     def fill(self, z: np.ndarray, variances: np.ndarray) -> int: ...

@@ -8,6 +8,22 @@ class Status(IntEnum):
     OUT_OF_MEMORY = 2
 
 def fill(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, Z: np.ndarray) -> int: ...
-def variances(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, missing: np.ndarray, wanted: np.ndarray, out: np.ndarray) -> int: ...
-def contrast_variances(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, missing: np.ndarray, b: np.ndarray, out: np.ndarray) -> int: ...
-def multiply_rows(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, Z: np.ndarray, out: np.ndarray) -> None: ...
+def variances(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    missing: np.ndarray,
+    wanted: np.ndarray,
+    out: np.ndarray,
+) -> int: ...
+def contrast_variances(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    missing: np.ndarray,
+    b: np.ndarray,
+    out: np.ndarray,
+) -> int: ...
+def multiply_rows(
+    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, Z: np.ndarray, out: np.ndarray
+) -> None: ...

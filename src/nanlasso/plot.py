@@ -14,11 +14,12 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from ._inputs import Array, read_table
 from ._model import Fit
 from ._tables import as_frame, find_gaps
+from .covariates._sparse_law import SparseLaw
 
 __all__ = ["cv", "graph", "missingness", "path", "stability"]
 
 #: Column names are drawn only up to this many, beyond which they would overlap.
-MAX_LABELS = 150
+MAX_LABELS = 200
 #: The missingness map averages rows and columns down to this many cells each way.
 MAX_CELLS = 1000
 
@@ -32,8 +33,7 @@ def path(fit: Any, ax: Axes | None = None, *, n_labels: int = 8) -> Axes:
     """
     result = _cross_validated(fit).path if isinstance(fit, Fit) else fit
     assert result is not None
-    shown = result.alphas > 0
-    alphas, coefs = result.alphas[shown], result.coefs[shown]
+    alphas, coefs = result.alphas, result.coefs
     ax = _axes(ax)
     if isinstance(fit, Fit):
         coefs, sizes, names = coefs * fit.scales, np.abs(fit.coef * fit.scales), fit.feature_names
@@ -46,7 +46,7 @@ def path(fit: Any, ax: Axes | None = None, *, n_labels: int = 8) -> Axes:
     named = np.argsort(-sizes, kind="stable")[: min(n_labels, np.count_nonzero(sizes))]
     others = np.setdiff1d(np.flatnonzero(coefs.any(axis=0)), named)
     curves = [np.column_stack([alphas, coefs[:, j]]) for j in others]
-    _penalty_axis(ax)
+    _penalty_axis(ax, alphas)
     ax.add_collection(LineCollection(curves, colors=_GREY, linewidths=0.6))
     if len(named):
         lines = ax.plot(alphas, coefs[:, named])
@@ -70,7 +70,7 @@ def cv(fit: Fit, ax: Axes | None = None) -> Axes:
     for rule, alpha, style in (("min", curve.alpha_min, "--"), ("1se", curve.alpha_1se, ":")):
         label = f"{rule}: alpha = {alpha:.3g}" + " (chosen)" * (rule == curve.rule)
         ax.axvline(alpha, color="black", linestyle=style, linewidth=1, label=label)
-    _penalty_axis(ax)
+    _penalty_axis(ax, curve.alphas)
     ax.set_ylabel("Cross-validated mean squared error")
     ax.legend(loc="upper right", fontsize="small")
     return ax
@@ -113,10 +113,11 @@ def missingness(X: Any, ax: Axes | None = None, *, sort: bool = True) -> Axes:
     return ax
 
 
-def graph(model: Any, ax: Axes | None = None) -> Axes:
+def graph(model: Any, ax: Axes | None = None, *, max_edges: int | None = None) -> Axes:
     """The graph of a fitted `Graph`, or of a fit that used one, whose selected columns stand out.
 
-    Columns lie on a circle, in an order that keeps neighbours close.
+    Columns lie on a circle, in an order that keeps neighbours close. Of a crowded graph, only the
+    `max_edges` with the largest partial correlations are drawn: by default, two for each column.
     """
     selected: Any = model.selected if isinstance(model, Fit) else []
     model = model.covariates if isinstance(model, Fit) else model
@@ -125,13 +126,16 @@ def graph(model: Any, ax: Axes | None = None) -> Axes:
             f"This covariate model has no fitted graph ({model.describe()}). "
             "Plot covariates.Graph().fit(X) instead."
         )
-    linked: Any = sparse.csr_matrix(model.adjacency) != 0
-    linked = linked + linked.T
-    p = linked.shape[0]
+    p = model.adjacency.shape[0]
+    first, second = sparse.triu(model.adjacency, k=1).nonzero()
+    n_edges = len(first)
+    max_edges = 2 * p if max_edges is None else max_edges
+    if n_edges > max_edges and isinstance(model.estimate.law, SparseLaw):
+        first, second = _strongest_edges(model.estimate, max_edges)
+    linked = sparse.csr_matrix((np.ones(len(first)), (first, second)), shape=(p, p))
     angles = np.empty(p)
-    angles[reverse_cuthill_mckee(linked, symmetric_mode=True)] = 2 * np.pi * np.arange(p) / p
+    angles[reverse_cuthill_mckee(linked)] = 2 * np.pi * np.arange(p) / p
     points = np.column_stack([np.cos(angles), np.sin(angles)])
-    first, second = sparse.triu(linked, k=1).nonzero()
 
     ax = _axes(ax, size=(8, 8))
     arcs = list(_arcs(points[first], points[second]))
@@ -150,9 +154,8 @@ def graph(model: Any, ax: Axes | None = None) -> Axes:
     if p <= MAX_LABELS:
         _label_circle(ax, angles, model.schema.feature_names, colours)
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
-    ax.set_title(
-        f"{p:,} columns, {len(arcs):,} edges" + "; selected in orange" * (len(selected) > 0)
-    )
+    edges = f"the {len(arcs):,} strongest of " * (len(arcs) < n_edges) + f"{n_edges:,} edges"
+    ax.set_title(f"{p:,} columns, {edges}" + "; selected in orange" * (len(selected) > 0))
     ax.set_axis_off()
     return ax
 
@@ -185,9 +188,9 @@ def _cross_validated(fit: Fit) -> Fit:
     return fit
 
 
-def _penalty_axis(ax: Axes) -> None:
+def _penalty_axis(ax: Axes, alphas: Array) -> None:
     """The penalty falls to the right, so that models grow."""
-    ax.set(xscale="log", xlabel="Penalty (alpha)")
+    ax.set(xscale="log" if alphas.all() else "linear", xlabel="Penalty (alpha)")
     ax.xaxis.set_inverted(True)
 
 
@@ -200,6 +203,16 @@ def _shrink(cells: np.ndarray) -> Array:
 def _label_size(pixels: float, count: int, ax: Axes) -> float:
     """The font size at which `count` labels fit side by side along a length."""
     return min(9.0, 0.9 * pixels * 72 / ax.figure.dpi / count)
+
+
+def _strongest_edges(estimate: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The ends of the edges with the largest |K_ij| / sqrt(K_ii K_jj)."""
+    parts, roots = estimate.law.arrays(), np.sqrt(estimate.law.precision_diagonal())
+    precision: Any = sparse.csr_array((parts["data"], parts["indices"], parts["indptr"]))
+    edges = sparse.triu(precision, k=1, format="coo")
+    top = np.argsort(-np.abs(edges.data) / (roots[edges.row] * roots[edges.col]))[:count]
+    columns = np.arange(len(roots)) if estimate.columns is None else estimate.columns
+    return columns[edges.row[top]], columns[edges.col[top]]
 
 
 def _arcs(start: Array, end: Array) -> Array:

@@ -1,0 +1,107 @@
+import dataclasses
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.text import Text
+from numpy.testing import assert_allclose, assert_array_equal
+
+import nanlasso
+from nanlasso import covariates, plot, simulate
+
+# As mathematics, the second name would not parse. A legend would drop the third.
+NAMES = ["a<b", r"$\nope_$", "_z", *"defgh"]
+DESIGN = simulate.ar1(8, 0.5)
+PROBLEM = simulate.regression(200, DESIGN, sparsity=3)
+X = pd.DataFrame(PROBLEM.X, columns=NAMES)
+
+
+@pytest.fixture(autouse=True)
+def figures():
+    plt.switch_backend("agg")
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return nanlasso.fit(X, PROBLEM.y, covariates=covariates.Graph(DESIGN.adjacency))
+
+
+def rendered_text(ax):
+    ax.figure.canvas.draw()
+    return {text.get_text() for text in ax.findobj(Text)}
+
+
+def test_path_draws_standardised_coefficients(fit):
+    ax = plt.subplots()[1]
+    assert plot.path(fit, ax) is ax
+    assert set(NAMES[:3]) <= rendered_text(ax)
+    largest = NAMES.index(fit.table()["column"][0])
+    assert_allclose(ax.lines[1].get_ydata(), fit.path.coefs[:, largest] * fit.scales[largest])
+
+
+def test_path_of_the_solver_alone():
+    result = nanlasso.lasso_path(PROBLEM.complete, PROBLEM.y)
+    assert {"x0", "x1", "x2"} <= rendered_text(plot.path(result, n_labels=3))
+
+
+def test_cv_marks_both_rules(fit):
+    curve, first, second = plot.cv(fit).lines
+    assert_array_equal(curve.get_ydata(), fit.cv.mean)
+    assert (first.get_xdata()[0], second.get_xdata()[0]) == (fit.cv.alpha_min, fit.cv.alpha_1se)
+
+
+def test_missingness_takes_columns_that_no_model_could():
+    table = X.assign(id=[f"P{i}" for i in range(200)], day=pd.NaT)
+    ax = plot.missingness(table, sort=False)
+    assert set(table.columns) <= rendered_text(ax)
+    assert_array_equal(ax.images[0].get_array(), table.isna())
+    drawn = plot.missingness(table).images[0].get_array()
+    assert_array_equal(drawn.sum(axis=0), np.sort(table.isna().sum())[::-1])
+
+
+def test_missingness_averages_a_large_table():
+    large = simulate.regression(3000, 2000, observed_fraction=0.7).X
+    drawn = plot.missingness(large).images[0].get_array()
+    assert drawn.shape == (plot.MAX_CELLS, plot.MAX_CELLS)
+    assert drawn.mean() == pytest.approx(np.isnan(large).mean())
+
+
+def test_graph_joins_the_neighbours(fit):
+    ax = plot.graph(fit)
+    assert set(NAMES) <= rendered_text(ax)
+    points = ax.collections[1].get_offsets()
+    ends = np.array([arc[[0, -1]] for arc in ax.collections[0].get_segments()])
+    assert_allclose(ends, np.stack([points[:-1], points[1:]], axis=1), atol=1e-12)
+
+
+def test_a_crowded_graph_keeps_its_strongest_edges():
+    with_a_constant = np.insert(PROBLEM.complete, 0, 1, axis=1)
+    ax = plot.graph(covariates.Graph(np.ones((9, 9))).fit(with_a_constant), max_edges=7)
+    assert "7 strongest of 36 edges" in ax.get_title()
+    points = np.asarray(ax.collections[1].get_offsets())
+    ends = np.array([arc[[0, -1]] for arc in ax.collections[0].get_segments()])
+    nodes = np.linalg.norm(ends[:, :, None] - points, axis=-1).argmin(axis=-1)
+    assert sorted(map(sorted, nodes.tolist())) == [[j, j + 1] for j in range(1, 8)]
+
+
+def test_stability_draws_the_frequencies():
+    result = nanlasso.stability_selection(X, PROBLEM.y, n_subsamples=10)
+    ax = plot.stability(result)
+    assert set(NAMES) <= rendered_text(ax)
+    assert_allclose([bar.get_width() for bar in ax.patches], np.sort(result.frequencies)[::-1])
+
+
+def test_a_constant_response_still_plots():
+    fit = nanlasso.fit(X, np.ones(200))
+    for draw in (plot.path, plot.cv):
+        assert "Penalty (alpha)" in rendered_text(draw(fit))
+
+
+def test_what_cannot_be_plotted_says_why(fit):
+    with pytest.raises(ValueError, match="no alpha"):
+        plot.cv(dataclasses.replace(fit, cv=None, path=None))
+    with pytest.raises(ValueError, match=r"Graph\(\)\.fit"):
+        plot.graph(covariates.Independent().fit(X))

@@ -16,33 +16,39 @@ def fill_guarded(law: Law, Z: Array, fences: Array, spread: Array) -> Mask:
     it. A row that is extreme throughout is extrapolated as usual.
     """
     suspect = (fences[0] > Z) | (fences[1] < Z)
-    wild = np.zeros(Z.shape, dtype=bool)
-    if not suspect.any():
-        law.fill(Z)
-        return wild
-    given = Z.copy()
-    law.fill(Z)
-    root = np.sqrt(law.precision_diagonal()) * spread
     rows = np.flatnonzero(suspect.any(axis=1))
-    # (K z)_j / sqrt(K_jj) is z_j's standardised residual given the rest of the completed row.
-    surprising = suspect[rows] & (np.abs(law.precision_times(Z[rows])) > SURPRISE * root)
-    doubted = surprising.any(axis=1)
-    rows = rows[doubted]
-    if len(rows):
-        wild[rows] = _contradicted(law, given[rows], surprising[doubted], root, spread)
-        rows = rows[wild[rows].any(axis=1)]
-        trusted = np.where(wild[rows], np.nan, given[rows])
-        law.fill(trusted)
-        Z[rows] = trusted
+    given, suspect = Z[rows], suspect[rows]
+    law.fill(Z)
+    wild = np.zeros(Z.shape, dtype=bool)
+    if not len(rows):
+        return wild
+    # (K z)_j / unit_j is z_j's standardised residual given the rest of the completed row.
+    unit = np.sqrt(law.precision_diagonal()) * spread
+    doubted = suspect & (np.abs(law.precision_times(Z[rows])) > SURPRISE * unit)
+    keep = doubted.any(axis=1)
+    if not keep.any():
+        return wild
+    rows, given, suspect, doubted = rows[keep], given[keep], suspect[keep], doubted[keep]
+
+    # One wild reading can cover for another, which shows once the first is set aside.
+    for last in (False, False, True):
+        predicted = _filled(law, given, doubted)
+        residuals = np.abs(law.precision_times(predicted)) / unit
+        exposed = suspect & ~doubted & (residuals > SURPRISE)
+        if last or not exposed.any():
+            break
+        doubted |= exposed
+    unknown = doubted | np.isnan(given)
+    misfit = np.sum(residuals**2, axis=1) / np.maximum(np.sum(~unknown, axis=1), 1)
+    deviation = spread * np.sqrt(law.variances(unknown) * np.maximum(misfit, 1)[:, None])
+    wild[rows] = doubted & (np.abs(given - predicted) > SURPRISE * deviation)
+    cleared = np.any(doubted & ~wild[rows], axis=1)
+    predicted[cleared] = _filled(law, given[cleared], wild[rows[cleared]])
+    Z[rows] = predicted
     return wild
 
 
-def _contradicted(law: Law, Z: Array, suspect: Mask, root: Array, spread: Array) -> Mask:
-    """The suspects that lie far from what the other entries predict, given how well those fit."""
-    predicted = np.where(suspect, np.nan, Z)
-    unknown = np.isnan(predicted)
-    law.fill(predicted)
-    residuals = law.precision_times(predicted) / root
-    misfit = np.sum(residuals**2, axis=1) / np.maximum(np.sum(~unknown, axis=1), 1)
-    deviation = spread * np.sqrt(law.variances(unknown) * np.maximum(misfit, 1)[:, None])
-    return suspect & (np.abs(Z - predicted) > SURPRISE * deviation)
+def _filled(law: Law, Z: Array, ignored: Mask) -> Array:
+    Z = np.where(ignored, np.nan, Z)
+    law.fill(Z)
+    return Z

@@ -4,7 +4,7 @@ import numpy as np
 
 from .._inputs import Array
 from .._threads import row_blocks
-from ._law import Law, Mask
+from ._law import Law, Mask, without_gaps
 from ._training import Training
 
 #: A column's own hidden errors count as much as the other columns' once there are this many.
@@ -14,13 +14,14 @@ PRIOR_ERRORS = 10
 class Completion:
     """The completed rows, and what the models that are fitted through them share."""
 
-    def __init__(self, training: Training, filled: np.ndarray) -> None:
+    def __init__(self, training: Training, start: "Completion | None" = None) -> None:
+        """Start from the column means, or take over another completion's rows."""
         self.training = training
         self.missing: Mask = training.missing
         self.rate = self.missing.mean(axis=0)
         #: The filled sample is `centre + rows`, and `rows` has column means of zero.
-        self.rows = filled
-        self.centre = np.zeros(training.p)
+        self.rows: np.ndarray = start.rows if start else without_gaps(training.visible)
+        self.centre: Array = start.centre.copy() if start else np.zeros(training.p)
         self.hidden_errors = np.zeros(0)
         self.recentre()
 
@@ -49,7 +50,7 @@ class Completion:
     def blocks(self, law: Law) -> list[slice]:
         """An even number of equal blocks, unless one will do."""
         n, p = self.rows.shape
-        count = -(-n * p // (2 * law.block_entries))
+        count = -(-n * p // law.block_entries)
         return row_blocks(n, 1, -(-n // (count + count % 2 * (count > 1))))
 
     def spread(self, law: Law, shape: Array) -> Array | None:

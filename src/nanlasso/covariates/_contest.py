@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,20 +15,22 @@ from ._dense import DenseFit, name_dense
 from ._factor import FactorFit, name_factor
 from ._graph import Graph
 from ._holdout import loss
-from ._law import without_gaps
+from ._pilots import order_matters, partner_error
 from ._training import Training
 
 #: A more elaborate model must lower the error by this share, and an average of two by this.
 BETTER = 0.004
 BETTER_AVERAGED = 0.02
-#: A model within this factor of the best error may still be worth averaging with it.
+#: A wider band is tried if the narrow one is within this factor of the best error.
 CLOSE = 1.1
-#: With this many rows for each column, `Dense` has too little estimation error to be beaten.
-TALL = 60
+#: A graph is learned only if one partner for each column is within this factor of the best error.
+NEAR = 1.2
 #: Learning a graph compares all pairs of columns.
 MOST_GRAPH_COLUMNS = 30_000
-#: Below this much arithmetic in a cross product, `Dense` is always tried.
+#: Below this much arithmetic in a cross product, `Dense` is always tried. Above the second
+#: figure, it needs better prospects.
 CHEAP_DENSE = 3e7
+COSTLY_DENSE = 2e9
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,13 @@ class Contest:
         self.entries = [self.mean_fill]
 
     def winner(self) -> Entry:
-        """Run the families, the simplest first, and return the best entry."""
+        """Run the families, and return the best entry. In a near tie the simpler wins."""
         if not self.training.truth.any():
             return self.mean_fill
-        self._enter_sparse()
-        self._enter_factor_and_dense()
+        pilot_error = partner_error(self.training.visible)
+        broad, factor_error = self._run_factor_and_dense(pilot_error)
+        self._enter_sparse(pilot_error, factor_error, min([1, *(entry.error for entry in broad)]))
+        self.entries += broad
         best = self.mean_fill
         for entry in self.entries:
             if entry.error < (1 - BETTER) * best.error:
@@ -68,30 +73,25 @@ class Contest:
         clear_gain = max(BETTER_AVERAGED, 5 / len(best.imputed))
         return average if average.error < (1 - clear_gain) * best.error else best
 
-    @property
-    def _least_error(self) -> float:
-        return min(entry.error for entry in self.entries)
-
-    def _enter(
-        self, name: str, imputed: Array, finish: Callable[[], Estimate], adjacency: Any = None
-    ) -> float:
-        self.entries.append(Entry(name, imputed, self.training.error(imputed), finish, adjacency))
-        return self.entries[-1].error
-
-    def _enter_sparse(self) -> None:
+    def _enter_sparse(self, pilot_error: float, factor_error: float, rival: float) -> None:
+        """Enter `AR1`, `Graph` and bands, each only if a cheaper model came near the others."""
         training = self.training
-        table = training.in_given_order()
-        ordered = _order_matters(table[:, np.sort(training.columns)][:: -(-training.n // 256)])
-        error = self._enter_model(AR1(), table) if ordered else 1.0
-        if TALL * training.p > training.n and training.p <= MOST_GRAPH_COLUMNS:
-            self._enter_model(Graph(), table)
-        if not ordered or TALL * training.p <= training.n:
+        ordered = order_matters(training.visible, np.argsort(training.columns))
+        near = pilot_error < min(NEAR * rival, 0.995) and _explains(pilot_error, 0.3, rival)
+        # Where `Dense` gains much on `Factor`, the structure is local, and unless there are many
+        # rows for each column a graph may estimate it better.
+        local = rival < 0.75 * factor_error and 100 <= training.n < 7 * training.p
+        learn = (near or local) and training.p <= MOST_GRAPH_COLUMNS
+        if not (ordered or learn):
             return
-        for width in (3, 9):
-            rival = self._least_error
-            error, before = self._enter_model(Graph(bandwidth=width), table), error
-            if error > 0.9 * before or error * (error / before) ** 0.5 > rival:
-                break
+        table = training.in_given_order()
+        error = self._enter_model(AR1(), table) if ordered else np.inf
+        graph_error = self._enter_model(Graph(), table) if learn else np.inf
+        chain_suffices = learn and graph_error > (1 - BETTER) * error
+        if ordered and not chain_suffices and _explains(error, 0.4, min(rival, graph_error)):
+            band_error = self._enter_model(Graph(bandwidth=3), table)
+            if band_error < min(0.8 * error, CLOSE * min(rival, graph_error)):
+                self._enter_model(Graph(bandwidth=9), table)
 
     def _enter_model(self, model: CovariateModel, table: np.ndarray) -> float:
         """Fit a model that takes the columns in their given order."""
@@ -108,27 +108,41 @@ class Contest:
             filled[inside] = out[position, columns[inside]]
 
         parallel_map(impute, row_blocks(*table.shape))
-        adjacency = getattr(model, "adjacency", None)
-        return self._enter(model.describe(), filled, lambda: training.rescaled(estimate), adjacency)
+        error, adjacency = training.error(filled), getattr(model, "adjacency", None)
+        finish = partial(training.rescaled, estimate)
+        self.entries.append(Entry(model.describe(), filled, error, finish, adjacency))
+        return error
 
-    def _enter_factor_and_dense(self) -> None:
-        """A short run of `Factor` shows whether `Dense` is promising, and gives it a start."""
-        training, sparse_error = self.training, self._least_error
-        factor = FactorFit(training)
+    def _run_factor_and_dense(self, pilot_error: float) -> tuple[list[Entry], float]:
+        """Their entries, and the error of the short run of `Factor` that `Dense` starts from."""
+        factor = FactorFit(self.training)
         factor.converge(max_sweeps=2)
-        # A dense covariance spends its data on the broad structure that factors would find.
-        promising = 1 - factor.error() ** 2 > max(0.3 * (1 - sparse_error**2), 0.005)
-        dense = None
-        if promising or training.n * training.p * min(training.n, training.p) < CHEAP_DENSE:
-            dense = DenseFit(training, factor.rows + factor.centre.astype(factor.rows.dtype))
-            dense.search(rival=CLOSE * sparse_error)
-        factor.converge(rival=min(sparse_error, dense.error() if dense else 1))
-        if factor.rank:
-            self._enter(name_factor(factor.rank), factor.imputed(), factor.finish)
-        if dense:
-            if dense.error() < CLOSE * self._least_error:
+        entries, start_error, rival = [], factor.error(), pilot_error
+        if self._dense_is_promising(start_error, pilot_error):
+            dense = DenseFit(self.training, factor)
+            dense.search(rival)
+            if dense.error() < min(rival, start_error):
                 dense.try_neighbours()
-            self._enter(name_dense(dense.shrinkage, dense.pull), dense.imputed(), dense.finish)
+            name = name_dense(dense.shrinkage, dense.pull)
+            entries.append(Entry(name, dense.imputed(), dense.error(), dense.finish))
+            rival = min(rival, dense.error())
+            if factor.prospect > (1 + BETTER) * rival:
+                return entries, start_error
+            factor.resume(dense)
+        factor.converge(rival=(1 + BETTER) * rival)
+        if factor.rank:
+            name = name_factor(factor.rank)
+            entries.insert(0, Entry(name, factor.imputed(), factor.error(), factor.finish))
+        return entries, start_error
+
+    def _dense_is_promising(self, factor_error: float, pilot_error: float) -> bool:
+        """A dense covariance spends its data on the broad structure that factors would find."""
+        n, p = self.training.n, self.training.p
+        work = n * p * min(n, p)
+        if work < CHEAP_DENSE:
+            return True
+        share = 0.4 if work < COSTLY_DENSE else 0.9
+        return factor_error < 0.997 and _explains(factor_error, share, pilot_error)
 
     def _beats_mean_fill(self, entry: Entry) -> bool:
         gains = loss(self.training.truth) - loss(self.training.errors(entry.imputed))
@@ -149,18 +163,6 @@ class Contest:
         )
 
 
-def _order_matters(Z: np.ndarray) -> bool:
-    """Whether adjacent columns predict each other clearly better than distant ones do."""
-    values, seen = without_gaps(Z), ~np.isnan(Z)
-
-    def information(lag: int) -> Array:
-        other, together = np.roll(values, lag, axis=1), seen & np.roll(seen, lag, axis=1)
-        squares = np.einsum("ij,ij->j", values**2 + other**2, together.astype(values.dtype))
-        correlation = 2 * np.einsum("ij,ij->j", values, other) / (squares + 0.1)
-        return -np.log1p(-np.minimum(correlation**2, 0.9999))[1:]
-
-    p = Z.shape[1]
-    if p < 6:
-        return True
-    gains = information(1) - information(p // 2)
-    return bool(gains.mean() > 2.5 * gains.std() / np.sqrt(p))
+def _explains(error: float, share: float, rival: float) -> bool:
+    """Whether a model explains this share of the variance that its rival does."""
+    return 1 - error**2 > share * (1 - rival**2)

@@ -44,7 +44,7 @@ class Dense(CovariateModel):
         if not training.learnable:
             self.shrinkage_used = 1.0
             return training.independent()
-        fit = DenseFit(training, training.mean_filled())
+        fit = DenseFit(training)
         if self.shrinkage is None:
             fit.search()
         else:
@@ -64,10 +64,10 @@ class DenseFit(Completion):
     imputation under the fitted law, so training rows are imputed no better than new ones.
     """
 
-    law: Law
+    law: Law | None = None
 
-    def __init__(self, training: Training, filled: np.ndarray) -> None:
-        super().__init__(training, filled)
+    def __init__(self, training: Training, start: Completion | None = None) -> None:
+        super().__init__(training, start)
         self.shrinkage = 0.5
         #: Each column's variance given the others, which imputing takes out of S.
         self.lost = np.ones(training.p)
@@ -80,12 +80,13 @@ class DenseFit(Completion):
         self.sweep()
         error, divisor = self.error(), 2
         while self.shrinkage > LEAST_SHRINKAGE:
-            before = self.rows.copy(), self.centre.copy(), self.lost, self.shrinkage
             self.shrinkage /= divisor
             self.sweep()
             gain, error = 1 - self.error() / error, self.error()
             if gain < 0:
-                self.rows, self.centre, self.lost, self.shrinkage = before
+                self.shrinkage *= divisor
+            if gain < -0.01:
+                self.sweep()
             if gain < 0.005 or error * (1 - gain) ** 5 > rival or error < 1e-3:
                 break
             divisor = 3 if gain > 0.1 else 2
@@ -102,6 +103,7 @@ class DenseFit(Completion):
         """Impute every row once."""
         if self.shrinkage < max(3e-4, 2e-6 * self.training.p):
             self.rows = self.rows.astype(np.float64, copy=False)
+        self.law = None  # frees its memory for the next
         self.law = law = self._shrunk_law(self._is_wide(1.5), self.rows.dtype)
 
         def impute(part: slice) -> None:
@@ -120,7 +122,7 @@ class DenseFit(Completion):
     def try_neighbours(self) -> None:
         """Set `pull` if moving a row's mean towards similar rows clearly helps hidden entries."""
         training, (n, p) = self.training, self.rows.shape
-        if not 3 * NEIGHBOURS <= n <= 4000 or n * p > 1e6 or self._is_wide(1.5):
+        if not self.law or not 3 * NEIGHBOURS <= n <= 4000 or n * p > 1e6 or self._is_wide(1.5):
             return
         errors = np.clip(training.errors(self.imputed()), -3, 3)
         shifts = np.zeros_like(self.rows)
@@ -144,9 +146,12 @@ class DenseFit(Completion):
         self.reveal()
         if len(self.hidden_errors) > 0.01 * self.rows.size:
             self.sweep()
-        del self.law
+        self.law = None
+        # Products in float32 round differently for one row and for a batch, so the n x n form
+        # keeps to float64 until its size forbids.
         wide = self._is_wide(3)
-        law = self._shrunk_law(wide, np.dtype(np.float64) if wide else self.rows.dtype)
+        double = wide and self.rows.size < 4e6
+        law = self._shrunk_law(wide, np.dtype(np.float64) if double else self.rows.dtype)
         spread = self.spread(law, self._residual_variances(law))
         if self.pull and isinstance(law, DenseLaw):
             law = LocalLaw(law.precision, self.rows.astype(np.float64), self.pull)

@@ -1,6 +1,5 @@
 """A Gaussian law with a dense precision matrix."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
 
@@ -8,12 +7,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from .._inputs import Array
-from .._kernels.impute import dense
-from .._threads import checkpoint
+from .._kernels.impute import direct
+from ._batches import batches
 from ._law import Law, Mask, saved_array, without_gaps
-
-#: The arithmetic in one kernel call, which Ctrl-C must wait for.
-CALL_FLOPS = 2e9
 
 
 class DenseLaw(Law):
@@ -39,24 +35,24 @@ class DenseLaw(Law):
 
     def fill(self, Z: Array) -> None:
         missing = np.isnan(Z)
-        for rows in _batches(missing):
+        for rows in batches(missing):
             block = without_gaps(Z[rows])
-            dense.solve(self.precision, missing[rows], -block @ self._double, block)
+            direct.solve(self.precision, missing[rows], -block @ self._double, block)
             Z[rows] = block
 
     def variances(self, missing: Mask) -> Array:
         out = np.zeros(missing.shape)
-        for rows in _batches(missing):
+        for rows in batches(missing):
             block = out[rows]
-            dense.variances(self._double, missing[rows], block)
+            direct.variances(self._double, missing[rows], block)
             out[rows] = block
         return out
 
     def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
         out = np.zeros(len(missing))
-        for rows in _batches(missing & missing[:, contrast != 0].any(axis=1, keepdims=True)):
+        for rows in batches(missing & missing[:, contrast != 0].any(axis=1, keepdims=True)):
             block = missing[rows] * contrast
-            dense.solve(self.precision, missing[rows], block, block)
+            direct.solve(self.precision, missing[rows], block, block)
             out[rows] = block @ contrast
         return out
 
@@ -92,15 +88,3 @@ def cholesky(matrix: np.ndarray) -> np.ndarray:
     if failed:
         raise np.linalg.LinAlgError("The covariate model's matrix is not positive definite.")
     return lower
-
-
-def _batches(missing: Mask) -> Iterator[np.ndarray]:
-    """The rows that have gaps, with equal patterns together, in batches of bounded work."""
-    counts = missing.sum(axis=1)
-    rows = np.flatnonzero(counts)
-    patterns = np.packbits(missing[rows], axis=1)
-    rows = rows[np.argsort(patterns.view(f"S{patterns.shape[1]}")[:, 0], kind="stable")]
-    batch = np.cumsum(counts[rows] ** 3.0 / 3) // CALL_FLOPS
-    for part in np.split(rows, np.flatnonzero(np.diff(batch)) + 1):
-        checkpoint()
-        yield part

@@ -55,14 +55,15 @@ class FactorFit(Completion):
     """Alternate between factor analysis of the completed rows, and imputing them from it."""
 
     def __init__(self, training: Training, rank: int | None = None) -> None:
-        super().__init__(training, training.mean_filled())
+        super().__init__(training)
         n, p = self.rows.shape
         self.most = min(int(rank or MOST_FACTORS), n - 2, p - 1 if rank else p // 2)
         self.fixed = rank is not None
         self.noise = np.ones(p)
         self.W = np.zeros((0, p))
-        #: The share of the hidden error that the last sweep removed.
-        self.gain = 1.0
+        #: The share of the hidden error that the last sweep removed, and the error that as much
+        #: again would leave.
+        self.gain, self.prospect = 1.0, 0.0
         self.rng = np.random.default_rng(0)
         #: Orthonormal columns near the leading left singular vectors of the whitened rows.
         self.basis = np.zeros((n, 0), self.rows.dtype)
@@ -74,21 +75,27 @@ class FactorFit(Completion):
     def converge(self, max_sweeps: int = 15, rival: float = np.inf) -> None:
         """Sweep while the hidden entries gain, and could still beat a `rival` error."""
         for _ in range(max_sweeps):
-            error = self.error()
-            if self.gain < 0.002 or error * (1 - self.gain) > rival:
+            if self.gain < 0.002 or self.prospect > rival:
                 break
-            self.sweep()
+            error = self.error()
+            self._analyse()
+            self._impute(tolerance=0.2)
             self.gain = 1 - self.error() / error if self.rank and error else 0
+            self.prospect = self.error() * (1 - self.gain)
 
-    def sweep(self) -> None:
-        self._analyse()
+    def resume(self, other: Completion) -> None:
+        """Go on after `other` took over the rows, from a copy of them."""
+        self.rows, self.centre = other.rows.copy(), other.centre.copy()
+        self._impute(tolerance=0.05)
+
+    def _impute(self, tolerance: float) -> None:
         if not self.rank:
             return
         law = LowRankLaw.from_covariance(self.noise, self.W.astype(self.rows.dtype))
 
         def impute(part: slice) -> None:
             x = self.rows[part]
-            x -= solve_gaps(law, self.missing[part], law.precision_times(x), 0.2, 4, 0.25)
+            x -= solve_gaps(law, self.missing[part], law.precision_times(x), tolerance, 5, 0.25)
 
         parallel_map(impute, self.blocks(law))
         self.recentre()
@@ -131,7 +138,7 @@ class FactorFit(Completion):
         weight = (1 / self.noise).astype(dtype)
         wanted = self.most if self.fixed else min(max(2 * self.rank, 10), self.most)
         width = min(wanted + SPARE, n - 1, p)
-        basis = self.basis[:, :width]
+        basis = self.basis[:, :width].astype(dtype, copy=False)
         n_steps = 1 if basis.shape[1] else 2
         fresh = self.rng.standard_normal((n, width - basis.shape[1]), dtype=np.float32)
         basis = np.hstack([basis, fresh])

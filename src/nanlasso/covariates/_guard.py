@@ -7,6 +7,7 @@ from ._law import Law, Mask
 
 #: A reading is wild at this many conditional standard deviations from what its row predicts.
 SURPRISE = 5.0
+ROUNDS = 4
 
 
 def fill_guarded(law: Law, Z: Array, fences: Array, spread: Array) -> Mask:
@@ -24,28 +25,48 @@ def fill_guarded(law: Law, Z: Array, fences: Array, spread: Array) -> Mask:
         return wild
     # (K z)_j / unit_j is z_j's standardised residual given the rest of the completed row.
     unit = np.sqrt(law.precision_diagonal()) * spread
-    doubted = suspect & (np.abs(law.precision_times(Z[rows])) > SURPRISE * unit)
+    completed = Z[rows]
+    pull = np.abs(law.precision_times(completed))
+    doubted = _doubts(suspect, completed, pull, unit, spread)
     keep = doubted.any(axis=1)
     if not keep.any():
         return wild
-    rows, given, suspect, doubted = rows[keep], given[keep], suspect[keep], doubted[keep]
+    rows, given, suspect, doubted, pull = (a[keep] for a in (rows, given, suspect, doubted, pull))
 
     # One wild reading can cover for another, which shows once the first is set aside.
-    for last in (False, False, True):
-        predicted = _filled(law, given, doubted)
-        residuals = np.abs(law.precision_times(predicted)) / unit
-        exposed = suspect & ~doubted & (residuals > SURPRISE)
-        if last or not exposed.any():
+    predicted, rest = np.empty((2, *given.shape))
+    again = np.arange(len(rows))
+    for rounds_left in range(ROUNDS - 1, -1, -1):
+        predicted[again] = _filled(law, given[again], doubted[again])
+        rest[again] = np.abs(law.precision_times(predicted[again]))
+        exposed = _doubts(suspect & ~doubted, predicted, rest, unit, spread)
+        again = np.flatnonzero(exposed.any(axis=1))
+        if not (rounds_left and len(again)):
             break
         doubted |= exposed
-    unknown = doubted | np.isnan(given)
-    misfit = np.sum(residuals**2, axis=1) / np.maximum(np.sum(~unknown, axis=1), 1)
-    deviation = spread * np.sqrt(law.variances(unknown) * np.maximum(misfit, 1)[:, None])
-    wild[rows] = doubted & (np.abs(given - predicted) > SURPRISE * deviation)
+        pull = np.where(exposed, rest, pull)
+
+    trusted = np.sum(~doubted & ~np.isnan(given), axis=1)
+    misfit = np.maximum(np.sum((rest / unit) ** 2, axis=1) / np.maximum(trusted, 1), 1)
+    # For a lone reading with error e, (K z)_j e is e^2 over its conditional variance.
+    errors = np.abs(given - predicted)
+    surprise = errors * np.minimum(pull, errors * law.precision_diagonal()) / spread**2
+    wild[rows] = doubted & (surprise > SURPRISE**2 * misfit[:, None])
     cleared = np.any(doubted & ~wild[rows], axis=1)
     predicted[cleared] = _filled(law, given[cleared], wild[rows[cleared]])
     Z[rows] = predicted
     return wild
+
+
+def _doubts(suspect: Mask, completed: Array, pull: Array, unit: Array, spread: Array) -> Mask:
+    """The suspects that deserve a test, given |K z| for the completed rows."""
+    doubted = suspect & (pull > SURPRISE * unit)
+    # That misses a reading whose close partner is missing, and so was imputed to agree with it.
+    each, farthest = np.arange(len(suspect)), np.argmax(suspect * np.abs(completed), axis=1)
+    distance = np.abs(completed[each, farthest]) * suspect[each, farthest]
+    surprise = distance * pull[each, farthest] / spread[farthest] ** 2
+    doubted[each, farthest] |= (distance > SURPRISE) & (surprise > SURPRISE**2)
+    return doubted
 
 
 def _filled(law: Law, Z: Array, ignored: Mask) -> Array:

@@ -59,7 +59,9 @@ class Law(ABC):
 
 def without_gaps(Z: np.ndarray) -> np.ndarray:
     """A copy of Z with 0 for NaN."""
-    return np.fmax(Z, 0) + np.fmin(Z, 0)  # both ignore NaN, and neither branches
+    filled = np.fmax(Z, 0)  # fmax and fmin ignore NaN, and unlike a mask they do not branch
+    filled += np.fmin(Z, 0)
+    return filled
 
 
 def saved_array(

@@ -6,22 +6,28 @@ import numpy as np
 from scipy.linalg import blas
 
 from .._inputs import Array
-from .._threads import BLOCK_ENTRIES, checkpoint, parallel_map, row_blocks
+from .._kernels.impute import direct
+from .._threads import BLOCK_ENTRIES, parallel_map, row_blocks
+from ._batches import batches
 from ._conjugate import solve_gaps
 from ._dense_law import cholesky
 from ._law import Law, Mask, saved_array, without_gaps
+
+#: Up to this rank a factorisation for each row is quicker than conjugate gradients.
+DIRECT_RANK = 100
 
 
 class LowRankLaw(Law):
     """The covariance D + W'W, for W of r x p, kept as its precision K = D^-1 - V'V.
 
-    Nothing is p x p. Conditional means come from conjugate gradients.
+    Nothing is p x p. A very large V may be float32.
     """
 
     kind = "low_rank"
 
     def __init__(self, inverse_noise: np.ndarray, V: np.ndarray) -> None:
         self.inverse_noise = inverse_noise
+        self._noise = 1 / inverse_noise.astype(np.float64)
         self.V = V
         # The floor is what rounding can resolve.
         explained = np.einsum("kj,kj->j", V, V)
@@ -45,31 +51,37 @@ class LowRankLaw(Law):
     @property
     def block_entries(self) -> int:
         """Enough rows that a product with a large V is not limited by reading it."""
-        return max(BLOCK_ENTRIES, min(self.V.size // 4, 8 * BLOCK_ENTRIES))
+        return max(BLOCK_ENTRIES, min(self.V.size // 4, 10 * BLOCK_ENTRIES))
 
     def fill(self, Z: Array) -> None:
         missing = np.isnan(Z)
         rows = np.flatnonzero(missing.any(axis=1))
-        block = without_gaps(Z[rows])
-        Z[rows] = block - self._solve(missing[rows], self.precision_times(block))
+        block, missing = without_gaps(Z[rows]), missing[rows]
+        if len(self.V) > DIRECT_RANK:
+            block -= self._iterate(missing, self.precision_times(block))
+        else:
+            # z_M = D_M V_M' (I - V_M D_M V_M')^-1 V z, with z_M = 0 on the right.
+            block += self._solve_core(missing, block @ self.V.T) @ self.V * self._noise * missing
+        Z[rows] = block
 
     def variances(self, missing: Mask) -> Array:
-        # With U = V_M D_M^1/2, K_MM^-1 = D_M^1/2 (I + U'(I - U U')^-1 U) D_M^1/2.
-        out = missing / self.inverse_noise
-        for i in np.flatnonzero(missing.any(axis=1)):
-            checkpoint()
-            M = np.flatnonzero(missing[i])
-            U = self.V[:, M] / np.sqrt(self.inverse_noise[M])
-            if len(M) < len(U):
-                out[i, M] *= np.linalg.inv(np.eye(len(M)) - U.T @ U).diagonal()
-            else:
-                out[i, M] *= 1 + np.sum(U * (np.linalg.inv(np.eye(len(U)) - U @ U.T) @ U), axis=0)
-        return np.abs(out)
+        out = np.zeros(missing.shape)
+        for rows in batches(missing, len(self.V)):
+            block = out[rows]
+            direct.low_rank_variances(self.V, np.sqrt(self._noise), missing[rows], block)
+            out[rows] = block
+        return out
 
     def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
-        return self._solve(missing, missing * contrast) @ contrast
+        if len(self.V) > DIRECT_RANK:
+            return self._iterate(missing, missing * contrast) @ contrast
+        # b_M' D_M b_M + t'(I - V_M D_M V_M')^-1 t, for t = V_M D_M b_M
+        weighted = missing * (contrast * self._noise)
+        T = weighted @ self.V.T
+        return weighted @ contrast + np.sum(T * self._solve_core(missing, T.copy()), axis=1)
 
     def precision_times(self, Z: np.ndarray) -> np.ndarray:
+        Z = Z.astype(self.V.dtype, copy=False)
         product = Z * self.inverse_noise
         product -= (Z @ self.V.T) @ self.V
         return product
@@ -82,17 +94,30 @@ class LowRankLaw(Law):
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
-        inverse_noise = saved_array(arrays, "inverse_noise", (n_features,))
-        V = saved_array(arrays, "V", (None, n_features))
-        if not (inverse_noise > 0).all() or not 0 < len(V) <= n_features:
+        inverse_noise = saved_array(arrays, "inverse_noise", (n_features,), single=True)
+        V = saved_array(arrays, "V", (None, n_features), single=True)
+        if not (
+            (inverse_noise > 0).all()
+            and V.dtype == inverse_noise.dtype
+            and 0 < len(V) <= V.shape[1]
+        ):
             raise ValueError("The covariate model's low-rank law is damaged.")
-        cholesky(np.eye(len(V)) - (V / inverse_noise) @ V.T)
+        # I - V D V' is positive definite, up to rounding.
+        slack = 1 + 100 * np.finfo(V.dtype).eps
+        cholesky(slack * np.eye(len(V)) - (V / inverse_noise) @ V.T)
         return cls(inverse_noise, V)
 
-    def _solve(self, missing: Mask, B: Array) -> Array:
-        """To rounding where steps are cheap, and else to far below any statistical error."""
-        tolerance = 1e-11 if self.V.size < 50_000 else 1e-5
-        return solve_gaps(self, missing, B, tolerance, max_steps=100 + 4 * len(self.V))
+    def _solve_core(self, missing: Mask, T: Array) -> Array:
+        for rows in batches(missing, len(self.V)):
+            block = T[rows]
+            direct.solve_core(self.V, np.sqrt(self._noise), missing[rows], block)
+            T[rows] = block
+        return T
+
+    def _iterate(self, missing: Mask, B: np.ndarray) -> np.ndarray:
+        """K_MM^-1 b_M, to far below any statistical error."""
+        B = B.astype(self.V.dtype, copy=False)
+        return solve_gaps(self, missing, B, 1e-4, max_steps=4 * len(self.V))
 
 
 def cross_product(A: np.ndarray) -> np.ndarray:

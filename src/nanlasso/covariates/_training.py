@@ -9,7 +9,7 @@ from .._threads import parallel_map, row_blocks
 from ._estimate import Estimate
 from ._holdout import choose_hidden, loss
 from ._independent import IndependentLaw
-from ._law import Law, without_gaps
+from ._law import Law
 from ._moments import column_moments, standardised
 
 #: A sample holds this many entries, or ten rows for each column, up to the larger limit.
@@ -49,9 +49,6 @@ class Training:
     def learnable(self) -> bool:
         """Whether there is enough data to relate one column to another."""
         return self.n >= 4 and self.p >= 2
-
-    def mean_filled(self) -> np.ndarray:
-        return without_gaps(self.visible)
 
     def errors(self, imputed: np.ndarray) -> Array:
         """The error on each hidden entry, given the values imputed for them."""

@@ -3,7 +3,7 @@ foreach nanlasso_kernel : [
   'blanket',
   'columns',
   'conjugate',
-  'dense',
+  'direct',
   'families',
   'neighbours',
   'ordering',

@@ -1,15 +1,17 @@
-"""Conditioning on a dense precision K, by one Cholesky factorisation for each pattern of gaps.
+"""Conditioning by one Cholesky factorisation for each pattern of gaps M.
 
-M is a row's missing columns, and R'R = K_MM is in the precision of K.
+For a dense precision K, that is of K_MM, in the floating-point type of K.
+For K = D^-1 - V'V with r rows in V, it is of the r x r core of Woodbury's identity.
 """
 
 import numpy as np
 
 from libc.math cimport sqrt
+from libc.string cimport memset
 from nanlasso_blas_int cimport blas_int
 from scipy.linalg.cython_blas cimport strsv
 
-from ..common.blas cimport potrf, potri, real, trsv
+from ..common.blas cimport dot, potrf, potri, real, syrk, trsm, trsv
 
 
 cdef class _Gaps:
@@ -93,3 +95,58 @@ def variances(const double[:, ::1] K, missing, double[:, ::1] out):
                 potri(gaps.size, &R[0], gaps.size)
             for a in range(gaps.size):
                 out[i, gaps.index[a]] = R[a * gaps.size + a]
+
+
+cdef void factorise_core(
+    const real[:, ::1] V, const double[::1] root, _Gaps gaps, double* U, double* R,
+) noexcept nogil:
+    """R'R = I - U U', for U = V_M D_M^1/2 of r x m. If rounding makes that fail, R = I."""
+    cdef Py_ssize_t a, k, m = gaps.size, r = V.shape[0]
+    cdef const Py_ssize_t* M = &gaps.index[0]
+    for k in range(r):
+        for a in range(m):
+            U[k * m + a] = V[k, M[a]] * root[M[a]]
+    set_identity(r, R)
+    syrk(True, r, m, -1.0, U, m, 1.0, R, r)
+    if not potrf(r, R, r):
+        set_identity(r, R)
+
+
+cdef void set_identity(Py_ssize_t r, double* R) noexcept nogil:
+    cdef Py_ssize_t k
+    memset(R, 0, r * r * sizeof(double))
+    for k in range(r):
+        R[k * r + k] = 1
+
+
+def solve_core(const real[:, ::1] V, const double[::1] root, missing, double[:, ::1] T):
+    """t = (I - U U')^-1 t, for each row with gaps. `root` is the diagonal of D^1/2."""
+    cdef _Gaps gaps = _Gaps(missing)
+    cdef Py_ssize_t i, r = V.shape[0]
+    cdef double[::1] U = np.empty(r * gaps.longest), R = np.empty(r * r)
+    with nogil:
+        for i in range(T.shape[0]):
+            if gaps.read(i):
+                factorise_core(V, root, gaps, &U[0], &R[0])
+            if gaps.size:
+                trsv(True, r, &R[0], r, &T[i, 0])
+                trsv(False, r, &R[0], r, &T[i, 0])
+
+
+def low_rank_variances(const real[:, ::1] V, const double[::1] root, missing, double[:, ::1] out):
+    """out_M = diag(K_MM^-1) = diag(D_M) (1 + diag(U'(I - U U')^-1 U)), for each row"""
+    cdef _Gaps gaps = _Gaps(missing)
+    cdef Py_ssize_t i, j, a, k, r = V.shape[0]
+    cdef double[::1] U = np.empty(r * gaps.longest), R = np.empty(r * r)
+    cdef double[::1] whitened = np.empty(r * gaps.longest)
+    with nogil:
+        for i in range(out.shape[0]):
+            if gaps.read(i):
+                factorise_core(V, root, gaps, &U[0], &R[0])
+                for a in range(gaps.size):
+                    for k in range(r):
+                        whitened[a * r + k] = U[k * gaps.size + a]
+                trsm(True, r, gaps.size, &R[0], r, &whitened[0], r)
+            for a in range(gaps.size):
+                j = gaps.index[a]
+                out[i, j] = root[j] * root[j] * (1 + dot(r, &whitened[a * r], &whitened[a * r]))

@@ -95,7 +95,7 @@ class Frame:
 
     @cached_property
     def _only_row(self) -> list[Any]:
-        return self.native.to_numpy(dtype=object)[0].tolist()
+        return self.native.iloc[0].tolist()
 
     def cells(self, position: int) -> list[Any]:
         if not self.is_pandas:

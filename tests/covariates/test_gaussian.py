@@ -38,7 +38,7 @@ def test_the_sparse_law_is_dense_conditioning_on_any_graph(p, degree, fraction, 
     np.testing.assert_allclose(law.precision_times(complete), complete @ K, atol=1e-12)
 
 
-@pytest.mark.parametrize("width", [0, 1, 2, 3, 4, 8, 9])
+@pytest.mark.parametrize("width", [0, 1, 3, 4, 5, 6, 20])
 @pytest.mark.parametrize("fraction", [0, 0.1, 0.7, 1])
 def test_bands_of_every_width(width, fraction):
     rng = np.random.default_rng(width)

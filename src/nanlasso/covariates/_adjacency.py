@@ -33,7 +33,7 @@ def read_square(matrix: Any, name: str, dense_share: float = 1.0) -> Any:
             result = matrix.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} is not a valid matrix: {error}") from error
-    if not np.isfinite(result.data if sparse.issparse(result) else result).all():
+    if not np.isfinite(result if isinstance(result, np.ndarray) else result.data).all():
         raise ValueError(f"{name} holds NaN or infinity.")
     return result
 

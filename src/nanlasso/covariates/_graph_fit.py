@@ -28,7 +28,7 @@ WEAKEST_PRIOR, STRONGEST_PRIOR = 4.0, 200.0
 #: No column is predicted to better than this share of its variance: float32 sums resolve no less.
 FLOOR = 3e-6
 #: Between these limits, rounds stop once they have passed over this many entries in all.
-MIN_ROUNDS, MAX_ROUNDS, ROUND_ENTRIES = 3, 15, 1 << 25
+MIN_ROUNDS, MAX_ROUNDS, ROUND_ENTRIES = 2, 15, 1 << 25
 #: Rounds end when one lowers the mean log residual variance by less than this.
 PROGRESS = 0.02
 #: A mean that moves by this many of its standard errors has not settled.

@@ -14,7 +14,6 @@ from ._law import Law, Mask
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-WIDEST_BAND = 8
 #: A block has no more rows than this many entries of K can be read for.
 BLOCK_WORK = 1 << 21
 
@@ -87,9 +86,10 @@ class SparseLaw(Law):
 def _band_of(indptr: np.ndarray, indices: np.ndarray, values: Array) -> Array | None:
     """The matrix in the form that `band.fill` takes, if it is a narrow band."""
     rows = np.repeat(np.arange(len(indptr) - 1), np.diff(indptr))
-    width = np.abs(indices - rows).max(initial=0)
-    if width > WIDEST_BAND:
+    reach = np.abs(indices - rows).max(initial=0)
+    if reach > max(band.WIDTHS):
         return None
+    width = min(width for width in band.WIDTHS if width >= reach)
     diagonals = np.zeros((len(indptr) - 1, 2 * width + 2))
     diagonals[rows, indices - rows + width + 1] = values
     return diagonals

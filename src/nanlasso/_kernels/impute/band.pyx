@@ -4,9 +4,14 @@ If K has k diagonals on each side, so has K_MM. One L D L' of that width then se
 with no search, and its loops have fixed lengths, which the processor predicts.
 """
 
-from libc.math cimport isnan
+from libc.string cimport memcpy
 
 import numpy as np
+
+from .gaps cimport list_gaps
+
+#: The values of k that `fill` takes. Other narrow bands are padded with zeros.
+WIDTHS = (3, 5)
 
 
 cdef inline void impute_row(
@@ -14,12 +19,10 @@ cdef inline void impute_row(
     double* L, double* x, double* w,
 ) noexcept nogil:
     """Row g of L holds 1 / D_g and then L_g,g-a for a = 1 to k. All but `row` have margins of k."""
-    cdef Py_ssize_t j, g, a, b, m = 0, width = k + 1
+    cdef Py_ssize_t j, g, a, b, m = list_gaps(p, row, gaps), width = k + 1
     cdef const double* K_j
     cdef double value, pivot, entry
-    for j in range(p):
-        z[j], gaps[m] = row[j], j
-        m += isnan(row[j]) != 0
+    memcpy(z, row, p * sizeof(double))
     for g in range(m):
         z[gaps[g]] = 0
 
@@ -61,11 +64,7 @@ def fill(const double[:, ::1] band, double[:, ::1] Z):
     with nogil:
         for i in range(Z.shape[0]):
             # With a constant width the compiler unrolls every inner loop.
-            if k == 1:
-                impute_row(p, 1, &band[0, 0], &Z[i, 0], z, &indices[k], L, x, w)
-            elif k == 2:
-                impute_row(p, 2, &band[0, 0], &Z[i, 0], z, &indices[k], L, x, w)
-            elif k == 3:
+            if k == 3:
                 impute_row(p, 3, &band[0, 0], &Z[i, 0], z, &indices[k], L, x, w)
             else:
-                impute_row(p, k, &band[0, 0], &Z[i, 0], z, &indices[k], L, x, w)
+                impute_row(p, 5, &band[0, 0], &Z[i, 0], z, &indices[k], L, x, w)

@@ -69,13 +69,9 @@ cdef inline void release(Component* c) noexcept nogil:
 cdef inline void gather(
     Component* c, Py_ssize_t root, Py_ssize_t limit, const double* z,
 ) noexcept nogil:
-    """Search from `root` for up to `limit` unseen nodes, and set up K_CC x = -K_C. z.
-
-    The inner loop writes first and then decides whether to keep, as its tests are unpredictable.
-    """
+    """Search from `root` for up to `limit` unseen nodes, and set up K_CC x = -K_C. z."""
     cdef Py_ssize_t h = 0, size = 1, count = 0, edge, j, other, t, last
     cdef double load, diagonal, value
-    cdef bint fresh
     c.node[0], c.place[root] = root, 0
     c.factor_size, c.factor_cost = 0, 0
     while h < size:
@@ -84,16 +80,16 @@ cdef inline void gather(
         for edge in range(c.indptr[j], c.indptr[j + 1]):
             other, value = c.indices[edge], c.values[edge]
             t = c.place[other]
-            fresh = (t == UNSEEN) & (size < limit)
-            t += fresh * (size - UNSEEN)
-            c.place[other], c.node[size] = t, other
-            size += fresh
-            c.column[count], c.entry[count] = t, value
-            count += t > h
-            last = max(last, t)
+            if t == UNSEEN and size < limit:
+                t = c.place[other] = size
+                c.node[size] = other
+                size += 1
+            if t > h:
+                c.column[count], c.entry[count] = t, value
+                count += 1
+                last = max(last, t)
+            diagonal += (other == j) * value
             load -= value * z[other]
-            if other == j:
-                diagonal = value
         c.x[h], c.diagonal[h], c.last[h], c.start[h] = load, diagonal, last, c.factor_size - h
         c.factor_size += last - h + 1
         c.factor_cost += 0.5 * (last - h + 1) * (last - h + 1)

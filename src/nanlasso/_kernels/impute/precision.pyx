@@ -3,12 +3,11 @@
 K is symmetric, in CSR form, with a positive diagonal and no repeated entries.
 """
 
-from libc.math cimport isnan
-
 from .component cimport (
     OBSERVED, UNSEEN, Component, allocate, factorize, gather, invert, release, reserve_factor,
     substitute,
 )
+from .gaps cimport list_gaps
 from .iteration cimport iterate
 
 cdef enum:
@@ -46,12 +45,11 @@ cdef int solve(Component* c) noexcept nogil:
 
 
 cdef int impute_row(Component* c, Py_ssize_t p, double* z) noexcept nogil:
-    cdef Py_ssize_t j, h, g, n_gaps = 0
     cdef Py_ssize_t* gaps = c.spare_indices
+    cdef Py_ssize_t j, h, g, n_gaps = list_gaps(p, z, gaps)
     cdef int status
     for j in range(p):
-        c.place[j], gaps[n_gaps] = OBSERVED, j
-        n_gaps += isnan(z[j]) != 0
+        c.place[j] = OBSERVED
     for g in range(n_gaps):
         c.place[gaps[g]], z[gaps[g]] = UNSEEN, 0
     if n_gaps == p:

@@ -43,21 +43,24 @@ cdef class Blankets:
     def fill(self, double[::1] z, double[::1] variances):
         """Fill one row and its gaps' variances. Returns the number of gaps that needed help."""
         cdef Py_ssize_t j, a, k, count = 0
+        cdef double explained
         with nogil:
             for j in range(z.shape[0]):
                 self.observed[j] = self.done[j] = not isnan(z[j])
             for j in range(z.shape[0]):
                 if not self.done[j]:
                     self.prepare(j)
-                    count += self.regularized * self.n_gaps
                     for a in range(self.size):
                         self.u[a] = z[self.blanket[a]]
                     self.whiten(&self.u[0])
                     for a in range(self.n_gaps):
                         k = self.gaps[a]
                         self.link(k)
-                        z[k] = dot(self.size, &self.v[0], &self.u[0])
-                        variances[k] = max(1 - dot(self.size, &self.v[0], &self.v[0]), 0)
+                        # A share above 1 is noise in S, and would give a wild value.
+                        explained = dot(self.size, &self.v[0], &self.v[0])
+                        z[k] = dot(self.size, &self.v[0], &self.u[0]) / max(explained, 1)
+                        variances[k] = max(1 - explained, 0)
+                        count += self.regularized or explained > 1
         return count
 
     cdef inline double covariance(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:

@@ -63,10 +63,6 @@ def test_variances_in_a_large_component_are_close():
     exact = np.diag(conditional_covariance(gaps[0], np.linalg.inv(K)))
     law = SparseLaw(sparse.csr_array(K))
     np.testing.assert_allclose(law.variances(gaps)[0], exact, rtol=0.1)
-    wanted = gaps & (np.arange(900) < 20)
-    np.testing.assert_array_equal(
-        law.variances_at(gaps, wanted)[wanted], law.variances(gaps)[wanted]
-    )
 
 
 @pytest.mark.parametrize("design", [simulate.grid(200), simulate.hub(40_000), simulate.ar1(40_000)])

@@ -52,14 +52,10 @@ class SparseLaw(Law):
             _check(kernel.fill(*self._parts, Z))
 
     def variances(self, missing: Mask) -> Array:
-        return self.variances_at(missing, missing)
-
-    def variances_at(self, missing: Mask, wanted: Mask) -> Array:
-        """`variances`, but entries that are not wanted may be left at 0."""
         out = np.zeros(missing.shape)
-        for row in zip(missing, wanted, out, strict=True):
+        for gaps, row in zip(missing, out, strict=True):
             checkpoint()
-            _check(kernel.variances(*self._parts, *row))
+            _check(kernel.variances(*self._parts, gaps, row))
         return out
 
     def contrast_variances(self, missing: Mask, contrast: Array) -> Array:

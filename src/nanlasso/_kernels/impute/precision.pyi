@@ -13,7 +13,6 @@ def variances(
     indices: np.ndarray,
     values: np.ndarray,
     missing: np.ndarray,
-    wanted: np.ndarray,
     out: np.ndarray,
 ) -> int: ...
 def contrast_variances(

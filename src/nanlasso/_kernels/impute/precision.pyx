@@ -108,22 +108,21 @@ cdef int store_variances(Component* c, Py_ssize_t count, double* out) noexcept n
 
 
 cdef int row_variances(
-    Component* c, Py_ssize_t p, const unsigned char* missing, const unsigned char* wanted,
-    double* out,
+    Component* c, Py_ssize_t p, const unsigned char* missing, double* out,
 ) noexcept nogil:
-    """diag(K_MM^-1) into `out`, which starts at zero, on the wanted gaps at least."""
+    """diag(K_MM^-1) into `out`, which starts at zero."""
     cdef Py_ssize_t j, h
     cdef int status = SOLVED
     mark(c, p, missing)
     for j in range(p):
-        if wanted[j] and c.place[j] == UNSEEN and status == SOLVED:
+        if c.place[j] == UNSEEN and status == SOLVED:
             gather(c, j, p, out)
             if c.factor_size <= LARGEST_FACTOR and c.factor_cost <= c.size * EXACT_COST:
                 status = store_variances(c, c.size, out)
     for j in range(p):
         c.place[j] = local_place(c, missing, j)
     for j in range(p):
-        if wanted[j] and missing[j] and out[j] == 0 and status == SOLVED:
+        if missing[j] and out[j] == 0 and status == SOLVED:
             gather(c, j, NEIGHBOURHOOD, out)
             status = store_variances(c, 1, out)
             for h in range(c.size):
@@ -164,14 +163,14 @@ def fill(
 
 def variances(
     const Py_ssize_t[::1] indptr, const Py_ssize_t[::1] indices, const double[::1] values,
-    const unsigned char[::1] missing, const unsigned char[::1] wanted, double[::1] out,
+    const unsigned char[::1] missing, double[::1] out,
 ):
     """`row_variances`"""
     cdef Component c
     cdef int status = OUT_OF_MEMORY
     with nogil:
         if allocate(&c, missing.shape[0], &indptr[0], &indices[0], &values[0]):
-            status = row_variances(&c, missing.shape[0], &missing[0], &wanted[0], &out[0])
+            status = row_variances(&c, missing.shape[0], &missing[0], &out[0])
         release(&c)
     return status
 

@@ -18,6 +18,7 @@ from ._training import Training
 #: With more columns than this, the covariance is kept as the rows themselves.
 MOST_COLUMNS = 5000
 LEAST_SHRINKAGE = 1e-6
+MOST_SWEEPS = 20
 #: Stepping past each row's new imputation makes up for the pull of the other rows' old ones.
 OVERSHOOT = 1.25
 
@@ -79,12 +80,15 @@ class DenseFit(Completion):
         """Lower the shrinkage while hidden entries gain, and could still beat a `rival` error."""
         self.sweep()
         error, divisor = self.error(), 2
-        while self.shrinkage > LEAST_SHRINKAGE:
-            self.shrinkage /= divisor
+        for _ in range(MOST_SWEEPS):
+            # Shrinkage far below the error only makes near-duplicate columns more alike, and a
+            # regression then picks one of them by chance instead of averaging their noise.
+            least = np.clip(error**2 / 20, LEAST_SHRINKAGE, 1e-3)
+            before, self.shrinkage = self.shrinkage, float(max(self.shrinkage / divisor, least))
             self.sweep()
             gain, error = 1 - self.error() / error, self.error()
             if gain < 0:
-                self.shrinkage *= divisor
+                self.shrinkage = before
             if gain < -0.01:
                 self.sweep()
             if gain < 0.005 or error * (1 - gain) ** 5 > rival or error < 1e-3:
@@ -101,7 +105,7 @@ class DenseFit(Completion):
 
     def sweep(self) -> None:
         """Impute every row once."""
-        if self.shrinkage < max(3e-4, 2e-6 * self.training.p):
+        if self.shrinkage < max(3e-4, 1e-6 * self.training.p):
             self.rows = self.rows.astype(np.float64, copy=False)
         self.law = None  # frees its memory for the next
         self.law = law = self._shrunk_law(self._is_wide(1.5), self.rows.dtype)

@@ -7,6 +7,8 @@ from ._law import Law, Mask
 
 #: A reading is wild at this many conditional standard deviations from what its row predicts.
 SURPRISE = 5.0
+#: It must also be off by this many of its column's standard deviations, or it can do little harm.
+LEAST_ERROR = 2.0
 ROUNDS = 4
 
 
@@ -51,7 +53,7 @@ def fill_guarded(law: Law, Z: Array, fences: Array, spread: Array) -> Mask:
     # For a lone reading with error e, (K z)_j e is e^2 over its conditional variance.
     errors = np.abs(given - predicted)
     surprise = errors * np.minimum(pull, errors * law.precision_diagonal()) / spread**2
-    wild[rows] = doubted & (surprise > SURPRISE**2 * misfit[:, None])
+    wild[rows] = doubted & (errors > LEAST_ERROR) & (surprise > SURPRISE**2 * misfit[:, None])
     cleared = np.any(doubted & ~wild[rows], axis=1)
     predicted[cleared] = _filled(law, given[cleared], wild[rows[cleared]])
     Z[rows] = predicted

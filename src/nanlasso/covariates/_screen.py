@@ -54,7 +54,9 @@ def _median_and_reach(X: np.ndarray) -> Array:
     above = ordered[each, last - (n_above + 5) // 10] - median
     known = (count >= FEWEST_VALUES) & (below + above > 0)
     below, above = np.where(below > 0, below, above), np.where(above > 0, above, below)
-    return np.array([median, np.where(known, -below, -np.inf), np.where(known, above, np.inf)])
+    # A reach from few values is uncertain, so the readings get the benefit of the doubt.
+    reach = np.where(known, [below, above], np.inf) * (1 + 20 / np.maximum(count, 1))
+    return np.array([median, -reach[0], reach[1]])
 
 
 def _distances(X: np.ndarray, summary: Array) -> Array:

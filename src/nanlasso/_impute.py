@@ -3,8 +3,11 @@
 import copy
 from typing import Any
 
+import numpy as np
+
 from ._inputs import read_table, write_table
 from ._threads import use_threads
+from .covariates._auto import Auto
 from .covariates._base import CovariateModel
 from .covariates._resolve import as_model
 
@@ -23,5 +26,8 @@ def impute(
         return model.impute(X, n_threads=n_threads)
     values, schema = read_table(X)
     with use_threads(n_threads):
-        completed = copy.copy(model)._fit_values(values, schema)._impute_values(values)
+        if isinstance(model, Auto) and not np.isnan(values.min()):
+            completed = np.array(values, dtype=np.float64, order="C")
+        else:
+            completed = copy.copy(model)._fit_values(values, schema)._impute_values(values)
     return write_table(completed, schema, X)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ._base import CovariateModel, Estimate
-from ._contest import Contest
+from ._contest import choose
 from ._training import Training
 
 
@@ -27,8 +27,7 @@ class Auto(CovariateModel):
         return f"Auto chose {self.choice}; error {self.relative_error:.2f} of mean fill's"
 
     def _estimate(self, X: np.ndarray) -> Estimate:
-        winner = Contest(Training(X)).winner()
-        estimate = winner.finish()
-        self.choice, self.relative_error = winner.name, winner.error
-        self.adjacency = winner.adjacency
+        winner = choose(Training(X))
+        estimate, self.choice, self.adjacency = winner.finish()
+        self.relative_error = winner.error
         return estimate

@@ -114,7 +114,7 @@ class CovariateModel(ABC):
         return np.concatenate(parts)
 
     def _blocks(self, values: np.ndarray) -> list[slice]:
-        return row_blocks(*values.shape, self._fitted_estimate().block_entries)
+        return row_blocks(len(values), values.shape[1], self._fitted_estimate().block_entries)
 
     def _fitted_estimate(self, values: np.ndarray | None = None) -> Estimate:
         """The parameters, once they are known to exist and to suit `values`."""

@@ -38,7 +38,7 @@ class Dense(CovariateModel):
         self.shrinkage = shrinkage
 
     def describe(self) -> str:
-        return "Dense" if self.shrinkage_used is None else name_dense(self.shrinkage_used)
+        return "Dense" if self.shrinkage_used is None else _name(self.shrinkage_used)
 
     def _estimate(self, X: np.ndarray) -> Estimate:
         training = Training(X)
@@ -54,7 +54,7 @@ class Dense(CovariateModel):
         return fit.finish()
 
 
-def name_dense(shrinkage: float, pull: float = 0) -> str:
+def _name(shrinkage: float, pull: float = 0) -> str:
     return f"Dense (shrinkage {shrinkage:.2g}{', local means' if pull else ''})"
 
 
@@ -75,6 +75,10 @@ class DenseFit(Completion):
         #: How far a row's mean moves towards its neighbours, and what that adds to hidden entries.
         self.pull = 0.0
         self.local_shift = np.zeros(len(training.truth))
+
+    @property
+    def name(self) -> str:
+        return _name(self.shrinkage, self.pull)
 
     def search(self, rival: float = np.inf) -> None:
         """Lower the shrinkage while hidden entries gain, and could still beat a `rival` error."""
@@ -148,7 +152,7 @@ class DenseFit(Completion):
     def finish(self) -> Estimate:
         """The model from all the observed entries."""
         self.reveal()
-        if len(self.hidden_errors) > 0.01 * self.rows.size:
+        if self.training.hides_much:
             self.sweep()
         self.law = None
         # Products in float32 round differently for one row and for a batch, so the n x n form

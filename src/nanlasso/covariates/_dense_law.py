@@ -1,7 +1,7 @@
 """A Gaussian law with a dense precision matrix."""
 
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import lapack
@@ -74,7 +74,7 @@ class DenseLaw(Law):
 
 def inverse(matrix: np.ndarray) -> np.ndarray:
     """The inverse of a symmetric positive-definite matrix, in its own precision and C order."""
-    (potri,) = lapack.get_lapack_funcs(["potri"], [matrix])
+    potri: Any = lapack.get_lapack_funcs("potri", [matrix])
     lower, _ = potri(cholesky(matrix), lower=True, overwrite_c=True)
     both = np.add(lower, lower.T, order="C")
     np.fill_diagonal(both, lower.diagonal())
@@ -83,7 +83,7 @@ def inverse(matrix: np.ndarray) -> np.ndarray:
 
 def cholesky(matrix: np.ndarray) -> np.ndarray:
     """The lower-triangular L with L L' = matrix."""
-    (potrf,) = lapack.get_lapack_funcs(["potrf"], [matrix])
+    potrf: Any = lapack.get_lapack_funcs("potrf", [matrix])
     lower, failed = potrf(matrix.T, lower=True)
     if failed:
         raise np.linalg.LinAlgError("The covariate model's matrix is not positive definite.")

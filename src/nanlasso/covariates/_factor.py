@@ -33,7 +33,7 @@ class Factor(CovariateModel):
         self.rank = rank
 
     def describe(self) -> str:
-        return "Factor" if self.n_factors is None else name_factor(self.n_factors)
+        return "Factor" if self.n_factors is None else _name(self.n_factors)
 
     def _estimate(self, X: np.ndarray) -> Estimate:
         training = Training(X)
@@ -47,7 +47,7 @@ class Factor(CovariateModel):
         return estimate
 
 
-def name_factor(rank: int) -> str:
+def _name(rank: int) -> str:
     return f"Factor (rank {rank})"
 
 
@@ -67,6 +67,10 @@ class FactorFit(Completion):
         self.rng = np.random.default_rng(0)
         #: Orthonormal columns near the leading left singular vectors of the whitened rows.
         self.basis = np.zeros((n, 0), self.rows.dtype)
+
+    @property
+    def name(self) -> str:
+        return _name(self.rank)
 
     @property
     def rank(self) -> int:
@@ -117,7 +121,8 @@ class FactorFit(Completion):
         # edge, and a factor's eigenvalue overstates it by the noise that its direction picks up.
         variance = np.einsum("ij,ij->j", self.rows, self.rows) / n
         level = np.mean(np.minimum(variance / self.noise, 1 - self.rate))
-        edge = level * (1 + np.sqrt(p / n)) ** 2 * (1 + 3 * min(n, p) ** (-2 / 3))
+        fluctuation = (n**-0.5 + p**-0.5) ** (1 / 3) / (n**0.5 + p**0.5)
+        edge = level * (1 + np.sqrt(p / n)) ** 2 * (1 + 4 * fluctuation)
         rank = self.most if self.fixed else min(np.sum(energy > edge), self.most)
         energy, directions = energy[:rank], directions[:rank]
         self.W = np.sqrt(np.maximum(energy - level, 0)[:, None] * self.noise) * directions
@@ -132,7 +137,7 @@ class FactorFit(Completion):
         self.noise = np.clip((n * residual + 4 * pooled) / (freedom + 4), LEAST_NOISE, 1.0)
 
     def _components(self) -> tuple[np.ndarray, np.ndarray]:
-        """The leading eigenvalues and eigenvectors of the whitened covariance, by subspace steps."""
+        """The leading eigenvalues and eigenvectors of the whitened covariance, a step closer."""
         n, p = self.rows.shape
         dtype = self.rows.dtype
         weight = (1 / self.noise).astype(dtype)

@@ -10,6 +10,8 @@ SURPRISE = 5.0
 #: It must also be off by this many of its column's standard deviations, or it can do little harm.
 LEAST_ERROR = 2.0
 ROUNDS = 4
+#: Readings are capped at this many standard deviations, so that float32 cannot overflow.
+LARGEST = 1e12
 
 
 def fill_guarded(law: Law, Z: Array, fences: Array, spread: Array) -> Mask:
@@ -20,7 +22,8 @@ def fill_guarded(law: Law, Z: Array, fences: Array, spread: Array) -> Mask:
     """
     suspect = (fences[0] > Z) | (fences[1] < Z)
     rows = np.flatnonzero(suspect.any(axis=1))
-    given, suspect = Z[rows], suspect[rows]
+    given, suspect = np.clip(Z[rows], -LARGEST, LARGEST), suspect[rows]
+    Z[rows] = given
     law.fill(Z)
     wild = np.zeros(Z.shape, dtype=bool)
     if not len(rows):
@@ -33,7 +36,8 @@ def fill_guarded(law: Law, Z: Array, fences: Array, spread: Array) -> Mask:
     keep = doubted.any(axis=1)
     if not keep.any():
         return wild
-    rows, given, suspect, doubted, pull = (a[keep] for a in (rows, given, suspect, doubted, pull))
+    rows, given, pull = rows[keep], given[keep], pull[keep]
+    suspect, doubted = suspect[keep], doubted[keep]
 
     # One wild reading can cover for another, which shows once the first is set aside.
     predicted, rest = np.empty((2, *given.shape))

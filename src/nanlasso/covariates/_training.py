@@ -66,12 +66,19 @@ class Training:
         mean[self.columns] += scale[self.columns] * centre
         return Estimate(mean, scale, law, self.columns, bounds=self._data_bounds(), spread=spread)
 
-    def in_given_order(self) -> np.ndarray:
+    @property
+    def hides_much(self) -> bool:
+        """Whether a model would gain from being refitted with the hidden entries."""
+        return len(self.truth) > 0.02 * (self.gaps.size - np.count_nonzero(self.gaps))
+
+    def in_given_order(self, *, revealed: bool = False) -> np.ndarray:
         """The visible entries in the columns of X, where those that do not vary are empty."""
         position = np.full(len(self.moments.mean), -1)
         position[self.columns] = np.arange(self.p)
         table = self.visible.take(position, axis=1)
         table[:, position < 0] = np.nan
+        if revealed:
+            table[self.hidden[0], self.columns[self.hidden[1]]] = self.truth
         return table
 
     def rescaled(self, estimate: Estimate) -> Estimate:

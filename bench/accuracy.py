@@ -1,0 +1,139 @@
+"""Compare nanlasso's accuracy with the usual ways of handling gaps, and print Markdown tables.
+
+    NANLASSO_DATA=path/to/data python bench/accuracy.py
+
+Each complete matrix is standardised and loses 30% of its entries. The response is planted: ten
+coefficients of +-1, and noise of standard deviation 1. Every imputer is followed by the same
+cross-validated LASSO, so the tables differ only by the imputation. Without NANLASSO_DATA, only the
+simulated designs run.
+"""
+
+import argparse
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
+
+import nanlasso
+from nanlasso import simulate
+from nanlasso.covariates import Independent
+
+ROWS, COLUMNS = 500, 200
+OBSERVED = 0.7
+SPARSITY = 10
+
+IMPUTERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "nanlasso": nanlasso.impute,
+    "Mean fill": SimpleImputer().fit_transform,
+    "KNN": KNNImputer(n_neighbors=10, weights="distance").fit_transform,
+    "Iterative": IterativeImputer(n_nearest_features=40, random_state=0).fit_transform,
+}
+
+
+def mcar(X: np.ndarray, seed: int) -> np.ndarray:
+    return simulate.mcar_mask(X.shape, OBSERVED, seed)
+
+
+def in_blocks(X: np.ndarray, seed: int) -> np.ndarray:
+    return simulate.block_mask(X.shape, OBSERVED, 10, seed)
+
+
+def censored(X: np.ndarray, seed: int) -> np.ndarray:
+    """The largest values of each column are the missing ones."""
+    return np.quantile(X, OBSERVED, axis=0) < X
+
+
+def cases() -> Iterator[tuple[str, np.ndarray, Callable[[np.ndarray, int], np.ndarray]]]:
+    """A name, a complete matrix, and the rule that hides its entries."""
+    folder = os.environ.get("NANLASSO_DATA")
+    for path in sorted(Path(folder).glob("*.npz")) if folder else []:
+        yield path.stem, complete_corner(np.load(path)["X"].astype(float)), mcar
+    chain = simulate.ar1(COLUMNS).sample(ROWS)
+    shuffled = np.random.default_rng(0).permutation(COLUMNS)
+    yield "simulated: independent", simulate.independent(COLUMNS).sample(ROWS), mcar
+    yield "simulated: 10 factors", simulate.factor(COLUMNS).sample(ROWS), mcar
+    yield "simulated: AR(1), shuffled", chain[:, shuffled], mcar
+    yield "simulated: AR(1), gaps in blocks", chain, in_blocks
+    yield "simulated: AR(1), largest values missing", chain, censored
+
+
+def complete_corner(X: np.ndarray) -> np.ndarray:
+    """The first complete rows of the first columns that are nearly complete and not rare events."""
+    X = X[:, np.isnan(X).mean(axis=0) < 0.05]
+    X = X[~np.isnan(X).any(axis=1)][:ROWS]
+    low, high = np.quantile(X, [0.1, 0.9], axis=0)
+    return X[:, low < high][:, :COLUMNS]
+
+
+def corrected_lasso(Z: np.ndarray, y: np.ndarray, radius: float) -> np.ndarray:
+    """Loh and Wainwright's estimator: minimise b'Gb / 2 - g'b over |b|_1 <= radius.
+
+    G and g are the zero-filled moments, corrected for each column's fraction observed. G need not
+    be positive definite, and projected gradient descent finds a local minimum.
+    """
+    fraction = np.mean(~np.isnan(Z), axis=0)
+    scaled = np.nan_to_num(Z - np.nanmean(Z, axis=0)) / fraction
+    G, g = scaled.T @ scaled / len(Z), scaled.T @ (y - y.mean()) / len(Z)
+    np.fill_diagonal(G, G.diagonal() * fraction)
+    step, coef = 1 / np.linalg.norm(G, 2), np.zeros(len(g))
+    for _ in range(3000):
+        coef, before = onto_l1_ball(coef - step * (G @ coef - g), radius), coef
+        if np.linalg.norm(coef - before) < 1e-6:
+            break
+    return coef
+
+
+def onto_l1_ball(v: np.ndarray, radius: float) -> np.ndarray:
+    excess = (np.cumsum(np.sort(np.abs(v))[::-1]) - radius) / np.arange(1, len(v) + 1)
+    return np.sign(v) * np.maximum(np.abs(v) - max(excess.max(), 0), 0)
+
+
+def errors(X: np.ndarray, missing: np.ndarray, seed: int) -> tuple[list[float], list[float]]:
+    """Each method's imputation error, and its coefficient error."""
+    rng = np.random.default_rng([seed, 1])
+    truth = np.zeros(X.shape[1])
+    truth[rng.choice(len(truth), SPARSITY, replace=False)] = rng.choice([-1, 1], SPARSITY)
+    y, Z = X @ truth + rng.standard_normal(len(X)), simulate.hide(X, missing)
+    tables = [impute(Z) for impute in IMPUTERS.values()]
+    coefs = [nanlasso.fit(table, y, covariates=Independent()).coef for table in [*tables, X]]
+    # The corrected LASSO gets the best of three radii, picked with the truth in hand.
+    corrected = [corrected_lasso(Z, y, share * SPARSITY) for share in (0.5, 0.75, 1)]
+    coefs.insert(-1, min(corrected, key=lambda coef: np.linalg.norm(coef - truth)))
+    return (
+        [float(np.sqrt(np.mean((table - X)[missing] ** 2))) for table in tables],
+        [float(np.linalg.norm(coef - truth)) for coef in coefs],
+    )
+
+
+def print_table(title: str, methods: list[str], rows: dict[str, np.ndarray]) -> None:
+    print(f"| {title} | {' | '.join(methods)} |")
+    print("|---" * (len(methods) + 1) + "|")
+    for name, values in rows.items():
+        print(f"| {name} | {' | '.join(f'{value:.2f}' for value in values)} |")
+    print()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--seeds", type=int, default=3, help="draws of the gaps and the response")
+    seeds = range(parser.parse_args().seeds)
+    warnings.simplefilter("ignore", ConvergenceWarning)
+
+    imputation, coefficients = {}, {}
+    for name, X, mask in cases():
+        X = (X - X.mean(axis=0)) / X.std(axis=0)
+        runs = [errors(X, mask(X, seed), seed) for seed in seeds]
+        label = f"{name}, {X.shape[0]} x {X.shape[1]}"
+        imputation[label] = np.mean([run[0] for run in runs], axis=0)
+        coefficients[label] = np.mean([run[1] for run in runs], axis=0)
+    print_table("Imputation error", list(IMPUTERS), imputation)
+    print_table("Coefficient error", [*IMPUTERS, "Corrected LASSO", "No gaps"], coefficients)
+
+
+if __name__ == "__main__":
+    main()

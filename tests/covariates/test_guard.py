@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from reference_gaussian import conditional_mean, error, with_gaps
+
+from nanlasso import simulate
+from nanlasso.covariates import AR1, Auto, Dense, Factor, Gaussian, Graph
+from nanlasso.covariates._screen import screen
+
+
+def check_wild_readings_stay_put(cls, X, wild_values):
+    gappy = with_gaps(X, 0.7)
+    wild = (np.random.default_rng(1).random(X.shape) < 0.005) & ~np.isnan(gappy)
+    spoiled = np.where(wild, wild_values, gappy)
+    clean = cls().fit(gappy)
+    limit = 1.1 * error(clean.impute(gappy), X, gappy)
+    assert error(clean.impute(spoiled), X, gappy) < limit
+    filled = cls().fit(spoiled).impute(spoiled)
+    assert error(filled, X, gappy) < limit
+    np.testing.assert_array_equal(filled[wild], spoiled[wild])
+
+
+@pytest.mark.parametrize("cls", [AR1, Graph, Dense, Factor, Auto])
+@pytest.mark.parametrize("value", [0, 120, 1e30])
+def test_wild_readings_do_not_spread(cls, value):
+    check_wild_readings_stay_put(cls, 20 + simulate.ar1(40, 0.9).sample(400), value)
+
+
+@pytest.mark.parametrize("cls", [Graph, Auto])
+def test_wild_readings_do_not_spread_among_proteins(cls, data_folder):
+    X = np.load(data_folder / "mice_protein.npz")["X"]
+    X = X[:, np.isnan(X).mean(axis=0) < 0.1]
+    X = X[~np.isnan(X).any(axis=1)]
+    for values in (0, X.mean(axis=0) + 50 * X.std(axis=0)):
+        check_wild_readings_stay_put(cls, X, values)
+
+
+@pytest.mark.parametrize("cls", [Dense, Factor])
+def test_a_row_that_is_extreme_throughout_is_extrapolated(cls):
+    X = simulate.factor(20, 1, 0.95).sample(300)
+    row = X[np.argmax(X[:, 0])] * 5
+    filled = cls().fit(X).impute(np.where(np.arange(20) == 0, np.nan, row))
+    assert filled[0] == pytest.approx(row[0], rel=0.25)
+
+
+def test_screening_keeps_what_other_columns_bear_out_and_rare_indicators():
+    X = simulate.factor(10, 1, 0.9).sample(500)
+    X[0] = 20 * X[np.argmax(X[:, 0])]
+    X[:, 9] = np.arange(500) % 100 == 7
+    assert screen(X)[0] is X
+    X[1, 4] = 50
+    assert np.argwhere(np.isnan(screen(X)[0])).tolist() == [[1, 4]]
+
+
+def test_known_parameters_keep_the_textbook_formula():
+    design = simulate.ar1(6)
+    X = with_gaps(design.sample(50), 0.7)
+    X[:, 2] = 100
+    filled = Gaussian(covariance=design.covariance).fit(X).impute(X)
+    np.testing.assert_allclose(filled, conditional_mean(X, design.covariance), atol=1e-9)

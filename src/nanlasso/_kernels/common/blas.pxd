@@ -113,6 +113,8 @@ cdef inline void lower_solve(
     cdef double one = 1
     cdef blas_int step = 1
     cdef Py_ssize_t column
+    if n == 0:
+        return
     if k > 3:
         dtrsm(<char*>"L", <char*>"L", _flag(trans), <char*>"N", &n, &k, &one,
               <double*>L, &ldl, B, &ldb)

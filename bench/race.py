@@ -1,0 +1,58 @@
+"""Times one solver on one task, at the loosest tolerance whose answer passes each criterion."""
+
+import multiprocessing
+import signal
+import warnings
+from dataclasses import dataclass, field
+
+import numpy as np
+from peers import Solver
+from tasks import TOL, Task
+from timing import best_time, timed
+
+CRITERIA = ("gap", "suboptimality")
+#: A peer is cut off once one run takes this many times the best peer's, or this many seconds.
+PATIENCE, MOST_SECONDS = 1.5, 60
+
+
+@dataclass
+class Outcome:
+    """Seconds and tolerance by criterion, for the criteria that were met."""
+
+    seconds: dict[str, float] = field(default_factory=dict)
+    tol: dict[str, float] = field(default_factory=dict)
+    cut_off: bool = False
+
+
+def _climb(task: Task, solver: Solver, best: dict[str, float], loosest: float, report) -> None:
+    """Tighten the tolerance until the gap passes. SIGALRM ends the process if a run is too slow."""
+    warnings.simplefilter("ignore")
+    outcome = Outcome()
+    for tol in (tol for tol in solver.ladder if tol <= loosest):
+        signal.setitimer(signal.ITIMER_REAL, min(PATIENCE * best["gap"] + 0.05, MOST_SECONDS))
+        seconds, answer = timed(lambda tol=tol: task.run(solver, tol))
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        errors = dict(zip(CRITERIA, task.judge(answer), strict=True))
+        if met := [name for name in CRITERIA if errors[name] <= TOL and name not in outcome.tol]:
+            if seconds < min(PATIENCE * max(best[name] for name in met) + 0.05, 1):
+                seconds = min(seconds, best_time(lambda tol=tol: task.run(solver, tol)))
+            outcome.seconds |= dict.fromkeys(met, seconds)
+            outcome.tol |= dict.fromkeys(met, tol)
+            report.send(outcome)
+        if "gap" in outcome.tol:
+            return
+
+
+def race(task: Task, solver: Solver, best: dict[str, float], loosest: float = np.inf) -> Outcome:
+    """Run in a forked child, since no peer can be stopped midway."""
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    child = multiprocessing.get_context("fork").Process(
+        target=_climb, args=(task, solver, best, loosest, sender)
+    )
+    child.start()
+    child.join()
+    outcome = Outcome()
+    while receiver.poll():
+        outcome = receiver.recv()
+    outcome.cut_off = child.exitcode == -signal.SIGALRM
+    return outcome

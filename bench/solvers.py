@@ -1,0 +1,159 @@
+"""Time the solvers against their peers at equal, certified accuracy, on one thread.
+
+    bench/run solvers.py [--plot FILE]          the table of named designs
+    bench/run solvers.py --random 30 --seed 1   designs drawn at random
+"""
+
+import argparse
+import sys
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from cases import Case, random_cases, table_cases
+from peers import PEERS, SQRT_PEERS
+from race import CRITERIA, Outcome, race
+from tasks import OTHER_FITS, TOL, WIDE_PATHS, Task, tasks
+from timing import best_time, geometric_mean, machine, markdown, milliseconds
+
+#: Cross-validation is left out above this many entries, where it takes the peers many minutes.
+MAX_CV_ENTRIES = 5e6
+
+
+@dataclass(frozen=True)
+class Result:
+    case: str
+    task: str
+    group: str
+    one_pass: float
+    ours: dict[str, float]
+    peers: list[tuple[str, Outcome]]
+
+    def best(self, criterion: str, only: str = "") -> tuple[float, str]:
+        found = [(o.seconds.get(criterion, np.inf), name) for name, o in self.peers if only in name]
+        return min(found, default=(np.inf, ""))
+
+    def ratio(self, criterion: str = "gap", only: str = "") -> float:
+        return self.best(criterion, only)[0] / self.ours[criterion]
+
+    @property
+    def unconverged(self) -> list[str]:
+        """The peers that ran to their tightest tolerance, with any options, and never passed."""
+        excused = {name for name, o in self.peers if o.cut_off or "gap" in o.seconds}
+        return sorted({name for name, _ in self.peers} - excused)
+
+
+def warm_up() -> None:
+    """Compile the peers' numba code before any child is forked."""
+    X = np.random.default_rng(0).standard_normal((30, 20))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for order in "CF":
+            for peer in PEERS:
+                for alphas in ([0.1], [0.2, 0.1]):
+                    peer.solve(np.asarray(X, order=order), X[:, 0].copy(), np.array(alphas), 1e-4)
+            for peer in SQRT_PEERS:
+                peer.solve(np.asarray(X, order=order), X[:, 0] + X[::-1, 1], 0.2, 1e-4)
+
+
+def time_ours(task: Task) -> dict[str, float]:
+    """The default tolerance must pass. For suboptimality we too may take the loosest that does."""
+    if not task.judge(task.run(task.ours, TOL))[0] <= TOL:
+        sys.exit(f"nanlasso failed its certificate: {task.name}")
+    loosest = next(t for t in task.ours.ladder if task.judge(task.run(task.ours, t))[1] <= TOL)
+    seconds = {tol: best_time(lambda tol=tol: task.run(task.ours, tol)) for tol in {TOL, loosest}}
+    return dict(zip(CRITERIA, (seconds[TOL], seconds[loosest]), strict=True))
+
+
+def measure(case: Case) -> list[Result]:
+    one_pass, results = best_time(lambda: case.y @ case.X, 0.02), []
+    on_path: dict[int, Outcome] = {}
+    for task in tasks(case, case.X.size <= MAX_CV_ENTRIES):
+        best, outcomes = dict.fromkeys(CRITERIA, np.inf), {}
+        entries = [(i, np.inf) for i, p in enumerate(task.peers) if case.X.shape[1] <= p.max_columns]
+        if "CV" in task.name:  # for the two best on the path, from where they passed there
+            ranked = sorted((o.seconds["gap"], i) for i, o in on_path.items() if "gap" in o.tol)
+            entries = [(i, on_path[i].tol["suboptimality"]) for _, i in ranked[:2]]
+        for i, loosest in entries:
+            outcomes[i] = race(task, task.peers[i], best, loosest)
+            best = {name: min(best[name], outcomes[i].seconds.get(name, np.inf)) for name in best}
+        if "path" in task.name:
+            on_path = outcomes
+        peers = [(task.peers[i].name, outcome) for i, outcome in outcomes.items()]
+        results.append(Result(case.name, task.name, task.group, one_pass, time_ours(task), peers))
+        print(*row(results[-1]), sep=" | ", file=sys.stderr, flush=True)
+    return results
+
+
+def row(result: Result) -> list[str]:
+    seconds, peer = result.best("gap")
+    beaten = np.isfinite(seconds)
+    return [
+        result.case,
+        result.task,
+        milliseconds(result.ours["gap"]),
+        f"{result.ours['gap'] / result.one_pass:.0f}",
+        f"{milliseconds(seconds)} ({peer})" if beaten else "none finished",
+        f"{result.ratio():.1f}" if beaten else "",
+        f"{result.ratio('suboptimality'):.1f}" if beaten else "",
+        ", ".join(result.unconverged),
+    ]
+
+
+def summary(results: list[Result]) -> str:
+    results = [result for result in results if np.isfinite(result.ratio())]
+    groups = {
+        group: [result.ratio() for result in results if result.group == group]
+        for group in (WIDE_PATHS, "Square-root LASSO", OTHER_FITS)
+    }
+    groups["All LASSO cases, at equal true suboptimality"] = [
+        result.ratio("suboptimality") for result in results if result.task != "square-root"
+    ]
+    rows = [
+        [group, len(ratios), f"{geometric_mean(ratios):.1f}", f"{min(ratios):.1f}"]
+        for group, ratios in groups.items()
+        if ratios
+    ]
+    return markdown(["Work", "Cases", "Geometric mean", "Worst"], rows)
+
+
+def plot(results: list[Result], file: str) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 4.2), layout="constrained")
+    ax = figure.subplots()
+    cases = list(dict.fromkeys(result.case for result in results))
+    for task, marker in zip(dict.fromkeys(r.task for r in results), "ovs^D", strict=False):
+        shown = [result for result in results if result.task == task]
+        ratios, heights = [r.ratio() for r in shown], [cases.index(r.case) for r in shown]
+        ax.plot(ratios, heights, marker, label=task, alpha=0.85)
+    ax.axvline(1, color="black", linewidth=1)
+    ax.set(xscale="log", xlabel="Fastest peer's time over ours, at a certified gap of 1e-6")
+    ax.set_xticks(ticks := [1, 2, 5, 10, 20, 50], [f"{tick}x" for tick in ticks])
+    ax.set_yticks(range(len(cases)), cases)
+    ax.invert_yaxis()
+    ax.grid(alpha=0.3)
+    figure.legend(loc="outside upper center", ncols=5, frameon=False)
+    figure.savefig(file, dpi=110)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--random", type=int, metavar="COUNT")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", help="run the cases whose name holds this")
+    parser.add_argument("--plot", metavar="FILE")
+    args = parser.parse_args()
+    warm_up()
+    cases = random_cases(args.random, args.seed) if args.random else table_cases()
+    results = [result for case in cases if args.only in case.name for result in measure(case)]
+    header = ["Data", "Task", "Ours, ms", "Passes over X", "Fastest peer, ms", "Ratio"]
+    print(summary(results), end="\n\n")
+    print(markdown([*header, "At equal suboptimality", "Not converged"], map(row, results)))
+    print("\n" + machine("scikit-learn", "celer", "skglm", "adelie"))
+    if args.plot:
+        plot(results, args.plot)
+
+
+if __name__ == "__main__":
+    main()

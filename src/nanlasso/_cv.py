@@ -80,11 +80,11 @@ def cross_validate(
     weights = np.array([fold.test.weight for fold in folds.folds])
 
     def solve(alphas: Array, fold: Fold | None) -> tuple[Array, float]:
-        path = (whole if fold is None else fold.train(settings)).path(alphas)
         if fold is None:
-            paths.append(path)
+            paths.append(whole.path(alphas))
             return np.empty(0), 0.0
-        return fold.test.errors(path.coefs, path.intercepts), path.gaps.max()
+        path = fold.train(settings).sparse_path(alphas)
+        return fold.test.errors(path.columns, path.coefs, path.intercepts), path.gaps.max()
 
     for alphas in np.split(grid, np.cumsum(GRID_SIZES[:-1])):
         tasks = [None, *folds.folds]

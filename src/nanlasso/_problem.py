@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _options
 from ._inputs import Array, read_penalty_factor
@@ -12,6 +13,8 @@ from ._kernels.solver.core import Solver
 from ._results import Path, Solution, SqrtSolution
 from ._threads import stop_byte
 from .penalty import quantile
+
+Indices = NDArray[np.intp]
 
 MAX_ITER = 100_000
 N_ALPHAS = 100
@@ -69,6 +72,16 @@ class Gram:
     means: tuple[Array, float] | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class SparsePath:
+    """Solutions on the `columns` that any of them uses, with a row of `coefs` for each."""
+
+    columns: Indices
+    coefs: Array
+    intercepts: Array
+    gaps: Array
+
+
 class Problem:
     """One objective, open in the solver. Each solve starts from the one before."""
 
@@ -108,28 +121,40 @@ class Problem:
         return top * (1 + 1e-12) * eps ** (np.arange(n_alphas) / max(n_alphas - 1, 1))
 
     def solve(self, alpha: float) -> Solution:
-        coef = np.zeros(self.n_features)
-        intercept, gap = self.solver.solve(alpha * self._alpha_unit, coef)
+        intercept, gap = self.solver.solve(alpha * self._alpha_unit)
+        coef = self._coefs(1)
         if self._means is not None:
             intercept = float(self._means[1] - coef @ self._means[0])
         return Solution(coef, intercept, alpha, gap, gap <= self.settings.tol, self.solver.n_iter)
 
-    def path(self, alphas: Array) -> Path:
+    def sparse_path(self, alphas: Array) -> SparsePath:
         """`alphas` must fall."""
-        coefs = np.zeros((len(alphas), self.n_features))
         intercepts, gaps = np.empty(len(alphas)), np.empty(len(alphas))
-        self.solver.solve_path(alphas * self._alpha_unit, coefs, intercepts, gaps)
+        self.solver.solve_path(alphas * self._alpha_unit, intercepts, gaps)
+        used, values = self.solver.used_coefs()
+        columns, coefs = np.frombuffer(used, np.intp), np.frombuffer(values)
+        coefs = coefs.reshape(len(columns), len(alphas)).T
         if self._means is not None:
-            intercepts = self._means[1] - coefs @ self._means[0]
-        return Path(alphas, coefs, intercepts, gaps, bool(gaps.max() <= self.settings.tol))
+            intercepts = self._means[1] - coefs @ self._means[0][columns]
+        return SparsePath(columns, coefs, intercepts, gaps)
+
+    def path(self, alphas: Array) -> Path:
+        found = self.sparse_path(alphas)
+        coefs = self._coefs(len(alphas)).reshape(-1, len(alphas)).T
+        converged = bool(found.gaps.max() <= self.settings.tol)
+        return Path(alphas, coefs, found.intercepts, found.gaps, converged)
 
     def solve_sqrt(self, alpha: float | None) -> SqrtSolution:
         """The square-root LASSO, for a problem on data."""
         alpha = self._pivotal_alpha() if alpha is None else alpha
-        coef = np.zeros(self.n_features)
-        intercept, gap, sigma = self.solver.solve_sqrt(alpha, coef)
-        converged = gap <= self.settings.tol
+        intercept, gap, sigma = self.solver.solve_sqrt(alpha)
+        coef, converged = self._coefs(1), gap <= self.settings.tol
         return SqrtSolution(coef, intercept, alpha, gap, converged, self.solver.n_iter, sigma)
+
+    def _coefs(self, n_solutions: int) -> Array:
+        coefs = np.zeros(self.n_features * n_solutions)
+        self.solver.spread_coefs(coefs)
+        return coefs
 
     def _pivotal_alpha(self) -> float:
         """The quantile rule, in the units of a typical column."""

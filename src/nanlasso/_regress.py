@@ -69,6 +69,7 @@ def cross_validated(folds: Folds, settings: Settings, rule: str, progress: bool)
 
 def noise_level(sample: Rows | Products, coef: Array, intercept: float) -> float:
     """sqrt(RSS / (n - parameters)), counting a parameter for each nonzero coefficient."""
-    error = sample.errors(coef[None], np.array([intercept]))[0]
-    freedom = sample.n_rows - np.count_nonzero(coef) - sample.fit_intercept
+    used = np.flatnonzero(coef)
+    error = sample.errors(used, coef[None, used], np.array([intercept]))[0]
+    freedom = sample.n_rows - len(used) - sample.fit_intercept
     return float(np.sqrt(error * sample.n_rows / max(freedom, 1)))

@@ -6,13 +6,10 @@ Either form can open a regression problem, and score coefficients.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ._inputs import Array
-from ._problem import Gram, Problem, Settings
+from ._problem import Gram, Indices, Problem, Settings
 from ._threads import checkpoint, row_blocks
-
-Indices = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -53,9 +50,10 @@ class Products:
         n_rows = self.n_rows - (0 if without is None else without.n_rows)
         return Gram(gram, cross[:p], cross[p], weight, n_rows, (means[:p], float(means[p])))
 
-    def errors(self, coefs: Array, intercepts: Array) -> Array:
+    def errors(self, columns: Indices, coefs: Array, intercepts: Array) -> Array:
         """The mean squared error of each row of `coefs`: v'Z'WZv for v = [coef, -1, intercept]."""
-        v = np.column_stack([coefs, np.full(len(coefs), -1.0), intercepts])
+        v = np.zeros((len(coefs), len(self.matrix)))
+        v[:, columns], v[:, -2], v[:, -1] = coefs, -1, intercepts
         return np.maximum(np.einsum("ij,ij->i", v @ self.matrix, v), 0) / self.weight
 
 
@@ -85,14 +83,13 @@ class Rows:
         weights = self.weights * np.bincount(self.index, minlength=len(self.y))
         return Problem.on_data(self.X, self.y, weights, self.fit_intercept, settings)
 
-    def errors(self, coefs: Array, intercepts: Array) -> Array:
-        """The mean squared error of each row of `coefs`."""
-        used = np.flatnonzero(coefs.any(axis=0))
-        coefs, total = coefs[:, used], np.zeros(len(coefs))
-        for block in row_blocks(self.n_rows, max(len(used), len(coefs)), 1 << 19):
+    def errors(self, columns: Indices, coefs: Array, intercepts: Array) -> Array:
+        """The mean squared error of each row of `coefs`, which belong to `columns`."""
+        total = np.zeros(len(coefs))
+        for block in row_blocks(self.n_rows, max(len(columns), len(coefs)), 1 << 19):
             checkpoint()
             rows = self.index[block]
-            residuals = self._cut(rows, used) @ coefs.T + intercepts - self.y[rows, None]
+            residuals = self._cut(rows, columns) @ coefs.T + intercepts - self.y[rows, None]
             total += self.weights[rows] @ residuals**2
         return total / self.weight
 

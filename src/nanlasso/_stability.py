@@ -10,9 +10,9 @@ from . import _options
 from ._folds import read_groups
 from ._inputs import Array
 from ._prepare import Table, prepare, warn_of_gaps
-from ._problem import Settings
+from ._problem import Indices, Settings
 from ._progress import progress_map
-from ._samples import Indices, Rows
+from ._samples import Rows
 from ._threads import use_threads
 
 
@@ -113,9 +113,10 @@ def _first_to_enter(sample: Rows, count: int) -> Indices:
     problem = sample.problem(Settings())
     entered: dict[int, None] = {}
     for alphas in np.split(problem.grid(121, 1e-4)[1:], 12):
-        for coef in problem.path(alphas).coefs:
-            active = np.flatnonzero(coef)
-            entered |= dict.fromkeys(active[np.argsort(-np.abs(coef[active]))].tolist())
+        path = problem.sparse_path(alphas)
+        for coef in path.coefs:
+            largest = np.argsort(-np.abs(coef))[: np.count_nonzero(coef)]
+            entered |= dict.fromkeys(path.columns[largest].tolist())
             if len(entered) >= count:
                 return np.array(list(entered)[:count])
     return np.array(list(entered), dtype=np.intp)

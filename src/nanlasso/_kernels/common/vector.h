@@ -46,4 +46,13 @@ VECTOR_LOOP void row_moments_##T(ptrdiff_t p, const T **rows, const double *shif
 MOMENT_LOOPS(float)
 MOMENT_LOOPS(double)
 
+/* y -= a[0] x[0] + ... + a[3] x[3], for columns that lie anywhere. */
+VECTOR_LOOP void subtract_four(ptrdiff_t n, const double *a, const double **x, double *y) {
+    const double *x0 = x[0], *x1 = x[1], *x2 = x[2], *x3 = x[3];
+    const double a0 = a[0], a1 = a[1], a2 = a[2], a3 = a[3];
+    _Pragma("omp simd")
+    for (ptrdiff_t i = 0; i < n; i++)
+        y[i] -= a0 * x0[i] + a1 * x1[i] + a2 * x2[i] + a3 * x3[i];
+}
+
 #endif

@@ -8,7 +8,7 @@ from libc.math cimport sqrt
 
 from ..common.blas cimport dot, lower_solve, rot, syrk
 from ..common.buffer cimport copy, grow, reserve
-from ..common.watch cimport VECTOR_COST, spend
+from ..common.watch cimport REPACK_COST, VECTOR_COST, spend
 from .state cimport Cholesky, Solver
 
 cdef double DAMPING = 1e-12
@@ -49,7 +49,7 @@ cdef int _append_block(Solver* s, Py_ssize_t count) except -1 nogil:
         for j in range(max(i - old, 0), count):
             c.lower.values[i * c.lower.stride + old + j] = B[j * size + i]
     c.size = size
-    return spend(&s.watch, <double>size * size * (count + VECTOR_COST))
+    return spend(&s.watch, <double>size * size * min(count + REPACK_COST, VECTOR_COST * count))
 
 
 cdef void _factor_corner(

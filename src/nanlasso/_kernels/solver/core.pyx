@@ -5,11 +5,14 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from ..common.buffer cimport copy
 from . cimport lifecycle, state
 from .path cimport largest_alpha, solve_path
+from .record cimport spread_record
 from .scaled cimport solve_scaled
 
 
 cdef inline const double* _first(const double[::1] values) noexcept:
-    return NULL if values is None else &values[0]
+    if values is None:
+        return NULL
+    return &values[0]
 
 
 cdef class Solver:
@@ -74,25 +77,35 @@ cdef class Solver:
             alpha = largest_alpha(&self.s)
         return alpha
 
-    def solve(self, double alpha, double[::1] coef):
+    def solve(self, double alpha):
         cdef double intercept, gap
         with nogil:
-            solve_path(&self.s, &alpha, 1, &coef[0], &intercept, &gap)
+            solve_path(&self.s, &alpha, 1, &intercept, &gap)
         return intercept, gap
 
-    def solve_path(
-        self, const double[::1] alphas, double[:, ::1] coefs, double[::1] intercepts,
-        double[::1] gaps,
-    ):
+    def solve_path(self, const double[::1] alphas, double[::1] intercepts, double[::1] gaps):
         with nogil:
-            solve_path(
-                &self.s, &alphas[0], alphas.shape[0], &coefs[0, 0], &intercepts[0], &gaps[0])
+            solve_path(&self.s, &alphas[0], alphas.shape[0], &intercepts[0], &gaps[0])
 
-    def solve_sqrt(self, double alpha, double[::1] coef):
+    def solve_sqrt(self, double alpha):
         cdef double intercept, gap, sigma
         with nogil:
-            solve_scaled(&self.s, alpha, &coef[0], &intercept, &sigma, &gap)
+            solve_scaled(&self.s, alpha, &intercept, &sigma, &gap)
         return intercept, gap, sigma
+
+    def spread_coefs(self, double[::1] out):
+        """Write the last call's solutions to a zeroed, flattened array with a row a column."""
+        spread_record(&self.s, &out[0])
+
+    def used_coefs(self):
+        """The bytes of the columns that the last call's solutions use, and of their rows."""
+        cdef state.Record* r = &self.s.record
+        if r.size == 0:
+            return b"", b""
+        return (
+            (<char*>r.column)[:r.size * sizeof(Py_ssize_t)],
+            (<char*>r.coefs.values)[:r.size * r.length * sizeof(double)],
+        )
 
     @property
     def n_iter(self):

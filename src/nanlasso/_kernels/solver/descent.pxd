@@ -1,6 +1,16 @@
 from .state cimport Solver
 
 cdef enum:
-    SWEEPS = 5  # between one extrapolation and the next
+    SWEEPS = 5  # in a cycle, which ends with an extrapolation
 
-cdef double descend(Solver* s, double alpha, double target, double allowance) except -1 nogil
+cdef struct Descent:
+    double alpha
+    bint on_gram
+    Py_ssize_t length
+    double* state  # the gradient or the residual
+    double* trial  # the same for an extrapolated point
+    double* moves  # each sweep's change to the coefficients, times the columns' norms
+    Py_ssize_t count  # of the columns swept, which `Solver.chosen` lists
+
+cdef int start_descent(Solver* s, Descent* d, double alpha) except -1 nogil
+cdef int cycle(Solver* s, Descent* d, Py_ssize_t sweeps) except -1 nogil

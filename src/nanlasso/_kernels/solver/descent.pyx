@@ -4,54 +4,18 @@ It keeps one vector in step with the coefficients: the gradient if the Gram matr
 the residual otherwise.
 """
 
-from libc.math cimport INFINITY, copysign, fabs, log
+from libc.math cimport INFINITY, copysign, fabs
 
 from ..common.blas cimport axpy, dot, potrf, syrk, trsv
 from ..common.buffer cimport copy, fill, reserve
 from ..common.watch cimport VECTOR_COST, spend
-from .gap cimport duality_gap, penalty, residual_square
+from .gap cimport penalty, residual_square
 from .state cimport Solver, WorkingSet
 from .working_set cimport column_at, gram_gradient, pack, residual
 
-cdef enum:
-    MAX_IDLE_CYCLES = 1000
 
-cdef struct Descent:
-    double alpha
-    bint on_gram
-    Py_ssize_t length
-    double* state  # the gradient or the residual
-    double* trial  # the same for an extrapolated point
-    double* moves  # each sweep's change to the coefficients, times the columns' norms
-    Py_ssize_t count  # of the columns swept, which `s.chosen` lists
-
-
-cdef double descend(Solver* s, double alpha, double target, double allowance) except -1 nogil:
-    """Sweep until the gap is at most `target`, and return it.
-
-    Stops early once more work than `allowance` has been spent or, at the rate seen, remains.
-    """
-    cdef Descent d = _start(s, alpha)
-    cdef double gap = duality_gap(s, alpha), best = INFINITY, start = s.watch.work, before, previous
-    cdef Py_ssize_t sweeps = 0, idle = 0
-    while gap > target and sweeps < s.max_iter and idle < MAX_IDLE_CYCLES:
-        before, previous = s.watch.work, gap
-        sweeps += _cycle(s, &d, min(<Py_ssize_t>SWEEPS, s.max_iter - sweeps))
-        gap = duality_gap(s, alpha)
-        idle = 0 if gap < best else idle + 1
-        best = min(best, gap)
-        if s.watch.work - start > allowance:
-            break
-        if sweeps > SWEEPS and target < gap < previous:
-            if (s.watch.work - before) * log(gap / target) / log(previous / gap) > allowance:
-                break
-    s.n_iter += sweeps
-    return gap
-
-
-cdef Descent _start(Solver* s, double alpha) except * nogil:
+cdef int start_descent(Solver* s, Descent* d, double alpha) except -1 nogil:
     cdef WorkingSet* w = &s.work
-    cdef Descent d
     d.alpha = alpha
     d.on_gram = w.n_gram == w.size
     d.length = w.size if d.on_gram else s.design.n
@@ -60,15 +24,14 @@ cdef Descent _start(Solver* s, double alpha) except * nogil:
     d.moves = d.trial + d.length
     if not d.on_gram:
         pack(s)
-    _evaluate(s, &d, w.coef, d.state)
-    return d
+    return _evaluate(s, d, w.coef, d.state)
 
 
 cdef int _evaluate(Solver* s, const Descent* d, const double* coef, double* state) except -1 nogil:
     return gram_gradient(s, coef, state) if d.on_gram else residual(s, coef, state)
 
 
-cdef Py_ssize_t _cycle(Solver* s, Descent* d, Py_ssize_t sweeps) except -1 nogil:
+cdef int cycle(Solver* s, Descent* d, Py_ssize_t sweeps) except -1 nogil:
     """Sweep the active and violating columns, extrapolate, and update the gradient."""
     cdef WorkingSet* w = &s.work
     cdef Py_ssize_t k
@@ -85,8 +48,8 @@ cdef Py_ssize_t _cycle(Solver* s, Descent* d, Py_ssize_t sweeps) except -1 nogil
         _extrapolate(s, d)
     for k in range(w.size):
         w.gradient[k] = d.state[k] if d.on_gram else dot(d.length, column_at(s, k), d.state)
-    spend(&s.watch, 2.0 * VECTOR_COST * w.size * (1 if d.on_gram else d.length))
-    return sweeps
+    s.n_iter += sweeps
+    return spend(&s.watch, 2.0 * VECTOR_COST * w.size * (1 if d.on_gram else d.length))
 
 
 cdef int _sweep(Solver* s, Descent* d, double* moves) except -1 nogil:

@@ -4,7 +4,7 @@ from libc.math cimport fabs, isfinite, sqrt
 
 from ..common.blas cimport axpy, dot, product, real
 from ..common.buffer cimport fill, reserve
-from ..common.watch cimport VECTOR_COST, Watch, spend
+from ..common.watch cimport REPACK_COST, VECTOR_COST, Watch, spend
 from .state cimport Design
 
 cdef extern from "vector.h" nogil:
@@ -196,7 +196,7 @@ cdef int _add_direct(
         product(by_column, count, k, n_rows,
                 <const double*>d.values + row * d.row_stride + first * d.column_stride,
                 d.column_stride if by_column else d.row_stride, V, n_rows, 1, out + first, d.p)
-        spend(watch, 2.0 * n_rows * count * (k + VECTOR_COST))
+        spend(watch, 2.0 * n_rows * count * (k + (REPACK_COST if k > 1 else VECTOR_COST)))
         first += count
     for t in range(k):
         total = 0

@@ -1,6 +1,6 @@
 """Sets a solver up on data or on a Gram matrix, and frees it. The input must outlive the solver."""
 
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.stdlib cimport free
 from libc.string cimport memset
 
@@ -18,6 +18,7 @@ cdef void configure(
     """The first call on a solver. From here on, `close` is safe."""
     memset(s, 0, sizeof(Solver))
     s.l1_ratio, s.tol, s.max_iter, s.descent_only = l1_ratio, tol, max_iter, descent_only
+    s.level = INFINITY
 
 
 cdef double default_memory(double input_bytes) noexcept nogil:
@@ -71,7 +72,7 @@ cdef int _allocate(Solver* s, Py_ssize_t n, Py_ssize_t p, const double* factor) 
     """Two blocks hold every vector of fixed length. `factor` and `chosen` head them."""
     cdef WorkingSet* w = &s.work
     cdef double** vectors[15]
-    cdef Py_ssize_t** lists[4]
+    cdef Py_ssize_t** lists[6]
     cdef Py_ssize_t i
     vectors[:] = [
         &s.gradient, &s.other_gradient, &s.score, &s.spare,
@@ -79,17 +80,17 @@ cdef int _allocate(Solver* s, Py_ssize_t n, Py_ssize_t p, const double* factor) 
         &w.coef, &w.gradient, &w.correlation, &w.norm, &w.factor,
         &s.cholesky.sign, &s.cholesky.forward, &s.design.root,
     ]
-    lists[:] = [&s.kept, &w.column, &w.position, &s.cholesky.member]
+    lists[:] = [&s.kept, &w.column, &w.position, &s.cholesky.member, &s.record.column, &s.record.slot]
     s.factor = doubles(NULL, 15 * p + 2 * n)
-    s.chosen = indices(NULL, 5 * p)
+    s.chosen = indices(NULL, 7 * p)
     for i in range(15):
         vectors[i][0] = s.factor + (i + 1) * p
-    for i in range(4):
+    for i in range(6):
         lists[i][0] = s.chosen + (i + 1) * p
     s.design.response = s.design.root + n
     s.design.p = p
     for i in range(p):
-        w.position[i] = -1
+        w.position[i] = s.record.slot[i] = -1
     if factor == NULL:
         fill(p, 1, s.factor)
     else:
@@ -127,6 +128,7 @@ cdef void close(Solver* s) noexcept nogil:
     free(s.work.panel.values)
     free(s.cholesky.lower.values)
     free(s.cholesky.block.values)
+    free(s.record.coefs.values)
     free(s.iterates.values)
     free(s.batch.values)
     free(s.fitted.values)

@@ -5,8 +5,6 @@ cdef enum:
     MAX_EVICTING_CHECKS = 50
 
 cdef int solve_path(
-    Solver* s, const double* alphas, Py_ssize_t count,
-    double* coefs, double* intercepts, double* gaps,
+    Solver* s, const double* alphas, Py_ssize_t count, double* intercepts, double* gaps,
 ) except -1 nogil
 cdef double largest_alpha(Solver* s) except -1 nogil
-cdef double report(const Solver* s, const double* coef, double* out) noexcept nogil

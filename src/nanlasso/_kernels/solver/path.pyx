@@ -8,28 +8,30 @@ from libc.math cimport INFINITY, fabs, sqrt
 from ..common.buffer cimport copy, reserve
 from ..common.watch cimport VECTOR_COST
 from .check cimport check
+from .record cimport record, start_record
 from .restricted cimport next_level, solve_restricted
 from .screening cimport widen
 from .state cimport Solver, WorkingSet
+from .working_set cimport support_size
 
 cdef enum:
-    WIDE_BATCH = 12
-    TALL_BATCH = 128
+    BATCH = 18  # penalties checked by one pass
+    LONG_BATCH = 128  # the same, for solutions that use FEW columns
+    FEW = 24
     MAX_GRADIENTS = 4000000  # values held by one check
 
 
 cdef int solve_path(
-    Solver* s, const double* alphas, Py_ssize_t count,
-    double* coefs, double* intercepts, double* gaps,
+    Solver* s, const double* alphas, Py_ssize_t count, double* intercepts, double* gaps,
 ) except -1 nogil:
-    """Solve for falling `alphas`. `coefs` has a zeroed row of p for each; `gaps` are relative."""
+    """Solve for falling `alphas`, with the coefficients in `s.record` and relative `gaps`."""
     cdef Py_ssize_t t, passed, done = 0, failures = 0
     cdef double at_zero = s.design.response_square / 2
+    start_record(s, count)
     while done < count:
         passed = _advance(s, alphas + done, count - done, gaps + done, failures)
         for t in range(passed):
-            intercepts[done] = report(
-                s, s.batch.values + t * s.work.size, coefs + done * s.design.p)
+            intercepts[done] = record(s, done, s.batch.values + t * s.work.size)
             gaps[done] = gaps[done] / at_zero if at_zero > 0 else 0
             done += 1
         failures = 0 if passed > 0 else failures + 1
@@ -41,7 +43,7 @@ cdef Py_ssize_t _advance(
 ) except -1 nogil:
     """Try the next penalties. Returns how many are now solved, in `s.batch`."""
     cdef double target = s.tol * s.design.response_square / 2, cutoff = 0, level
-    cdef Py_ssize_t size = _batch_size(s, alphas, count)
+    cdef Py_ssize_t passed, size = _foreseen(s, alphas, count)
     if s.work.size < s.design.p:
         cutoff = widen(s, alphas[0], alphas[size - 1], count, failures < MAX_EVICTING_CHECKS)
     level = next_level(s, alphas[0], cutoff)
@@ -50,49 +52,42 @@ cdef Py_ssize_t _advance(
         gaps[0] = solve_restricted(s, level, INFINITY, count)
         copy(s.work.size, s.work.coef, reserve(&s.batch, s.work.size))
         return check(s, &level, s.batch.values, 1) and level == alphas[0] and gaps[0] <= target
-    size = _solve_batch(s, alphas, size, count, target, gaps)
-    return size if s.work.size == s.design.p else check(s, alphas, s.batch.values, size)
+    size = _solve_batch(s, alphas, count, size, target, gaps)
+    passed = size if s.work.size == s.design.p else check(s, alphas, s.batch.values, size)
+    s.level = alphas[min(passed, size - 1)]
+    return passed
 
 
-cdef Py_ssize_t _batch_size(const Solver* s, const double* alphas, Py_ssize_t count) noexcept nogil:
-    """On wide data, only as far as the entrants can be foreseen."""
-    cdef bint tall = s.design.rank >= s.design.p
+cdef Py_ssize_t _foreseen(const Solver* s, const double* alphas, Py_ssize_t count) noexcept nogil:
+    """How many penalties lie near enough for the gradient's trend to tell their entrants."""
     cdef Py_ssize_t size = 1
-    count = min(count, TALL_BATCH if tall else WIDE_BATCH, MAX_GRADIENTS // s.design.p)
-    while size < count and (tall or alphas[size] >= alphas[0] / 2):
+    while size < min(count, BATCH) and alphas[size] >= alphas[0] / 3:
         size += 1
     return size
 
 
 cdef Py_ssize_t _solve_batch(
-    Solver* s, const double* alphas, Py_ssize_t size, Py_ssize_t horizon, double target,
+    Solver* s, const double* alphas, Py_ssize_t count, Py_ssize_t foreseen, double target,
     double* gaps,
 ) except -1 nogil:
-    """Solve on the working set, but stake no more work on it than a check would take."""
+    """Solve the `foreseen` penalties on the working set, and go on while that risks little.
+
+    Checking more costs nothing extra once the solutions outnumber the columns that they use.
+    """
     cdef WorkingSet* w = &s.work
-    cdef double start = s.watch.work
-    cdef double stake = 2.0 * s.design.n * s.design.p * (VECTOR_COST + min(size, w.size))
-    cdef Py_ssize_t t
+    cdef Py_ssize_t t, size = min(count, LONG_BATCH, max(MAX_GRADIENTS // s.design.p, 1))
+    cdef double start = 0, one_pass = 2.0 * VECTOR_COST * s.design.n * s.design.p
     reserve(&s.batch, w.size * size)
     for t in range(size):
-        gaps[t] = solve_restricted(s, alphas[t], target, horizon)
-        copy(w.size, w.coef, s.batch.values + t * w.size)
-        if t == 0:
+        if t < foreseen:
             start = s.watch.work
-        elif t + 1 >= WIDE_BATCH and w.size < s.design.p and s.watch.work - start > stake:
-            return t + 1
+        elif w.size < s.design.p and (
+            support_size(s) > min(FEW, w.size // 2) or s.watch.work - start > one_pass
+        ):
+            return t
+        gaps[t] = solve_restricted(s, alphas[t], target, count)
+        copy(w.size, w.coef, s.batch.values + t * w.size)
     return size
-
-
-cdef double report(const Solver* s, const double* coef, double* out) noexcept nogil:
-    """Spread the working set's coefficients over the zeroed `out`, and return the intercept."""
-    cdef double intercept = s.design.response_mean
-    cdef Py_ssize_t k
-    for k in range(s.work.size):
-        if coef[k] != 0:
-            out[s.work.column[k]] = coef[k]
-            intercept -= coef[k] * s.design.mean[s.work.column[k]]
-    return intercept
 
 
 cdef double largest_alpha(Solver* s) except -1 nogil:

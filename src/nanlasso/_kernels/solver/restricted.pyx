@@ -1,18 +1,18 @@
 """Solves the problem on the working set, by whichever method is expected to cost less."""
 
 from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, log
 
 from ..common.watch cimport VECTOR_COST
 from .active_set cimport solve_exactly
-from .descent cimport SWEEPS, descend
+from .descent cimport SWEEPS, Descent, cycle, start_descent
 from .gap cimport duality_gap, penalty
-from .screening cimport evict
+from .screening cimport evict_idle
 from .state cimport Solver, WorkingSet
 from .working_set cimport complete_gram
 
-# A solve on the way to another only cuts the gap by this factor.
-cdef double ROUGH = 0.03
+cdef enum:
+    MAX_IDLE_CYCLES = 1000
 
 
 cdef double solve_restricted(
@@ -23,10 +23,12 @@ cdef double solve_restricted(
     `horizon` solves, this one among them, will share the cost of the Gram matrix. Only when it
     is 1 may columns leave the working set.
     """
-    cdef double level = next_level(s, alpha, _top_score(s)), least = DBL_EPSILON * level
-    while level > max(alpha, least):
+    cdef double level = min(s.level / 2, next_level(s, alpha, _top_score(s)))
+    cdef double least = max(1.5 * alpha, DBL_EPSILON * level)
+    while level > least:
         _solve(s, level, INFINITY, horizon)
         level = min(level / 2, next_level(s, alpha, _top_score(s)))
+    s.level = alpha
     return _solve(s, alpha, target, horizon)
 
 
@@ -54,27 +56,46 @@ cdef double _top_score(const Solver* s) noexcept nogil:
 
 cdef double _solve(Solver* s, double alpha, double target, Py_ssize_t horizon) except -1 nogil:
     cdef WorkingSet* w = &s.work
-    cdef bint rough = target == INFINITY
-    cdef double goal = ROUGH * duality_gap(s, alpha) if rough else target
     cdef double gap, active = _count_active(s, alpha)
-    cdef double length = w.size if w.n_gram == w.size else 2 * s.design.n
-    cdef double cycle = 2 * VECTOR_COST * length * (SWEEPS * active + w.size)
-    # Of a Gram matrix that was given, only the factor counts against the cap.
-    if (active if w.n_gram == w.size else w.size) > w.max_gram:
-        return descend(s, alpha, goal, INFINITY)
-    if _gram_cost(s, w.size) < horizon * cycle:
+    if w.size <= w.max_gram and _gram_cost(s, w.size) < horizon * _cycle_cost(s, active):
         complete_gram(s)
-    if s.descent_only:
-        return descend(s, alpha, goal, INFINITY)
-    cdef double exact = _exact_cost(s, alpha, active, horizon)
-    if exact > (1 if rough else 3) * cycle:
-        gap = descend(s, alpha, goal, exact)
+    # Descent is worth trying if it has a few cycles in which to win.
+    if _exact_cost(s, alpha, horizon) > 2.5 * _cycle_cost(s, active):
+        gap = _descend(s, alpha, target, horizon)
+        if target == INFINITY or _exact_cost(s, alpha, horizon) == INFINITY:
+            return gap
         # Under a tiny penalty any close fit has a small gap, however far from the optimum.
-        if gap <= goal and (rough or gap <= 1e-3 * alpha * penalty(s, w.coef)):
+        if gap <= min(target, 1e-3 * alpha * penalty(s, w.coef)):
             return gap
         if horizon == 1 and w.n_gram < w.size:
-            evict(s, w.gradient, 0.9 * alpha * s.l1_ratio, w.n_gram)
+            evict_idle(s, alpha)
     return solve_exactly(s, alpha, target)
+
+
+cdef double _descend(Solver* s, double alpha, double target, Py_ssize_t horizon) except -1 nogil:
+    """Cycle at least once, and on to `target` unless the exact solver would get there sooner.
+
+    Some descent pays even then: it thins out the columns that the exact solver must take on.
+    """
+    cdef Descent d
+    cdef double gap = INFINITY, best = INFINITY, start = s.watch.work
+    cdef double previous, before, spent, ahead, exact
+    cdef Py_ssize_t sweeps = 0, idle = 0
+    start_descent(s, &d, alpha)
+    while True:
+        before, previous = s.watch.work, gap
+        cycle(s, &d, min(<Py_ssize_t>SWEEPS, s.max_iter - sweeps))
+        sweeps += SWEEPS
+        gap = duality_gap(s, alpha)
+        idle = 0 if gap < best else idle + 1
+        best = min(best, gap)
+        if not gap > target or sweeps >= s.max_iter or idle == MAX_IDLE_CYCLES:
+            return gap
+        spent, exact = s.watch.work - start, _exact_cost(s, alpha, horizon)
+        # At the last cycle's rate:
+        ahead = (s.watch.work - before) * log(gap / target) / max(log(previous / gap), 1e-3)
+        if spent > exact or (spent > exact / 4 and ahead > exact):
+            return gap
 
 
 cdef Py_ssize_t _count_active(const Solver* s, double alpha) noexcept nogil:
@@ -86,20 +107,28 @@ cdef Py_ssize_t _count_active(const Solver* s, double alpha) noexcept nogil:
     return count
 
 
+cdef double _cycle_cost(const Solver* s, double active) noexcept nogil:
+    cdef double length = s.work.size if s.work.n_gram == s.work.size else 1.5 * s.design.n
+    return 2 * VECTOR_COST * length * (SWEEPS * active + s.work.size)
+
+
 cdef double _gram_cost(const Solver* s, double size) noexcept nogil:
     return s.design.n * max(size * size - <double>s.work.n_gram * s.work.n_gram, 0.0)
 
 
-cdef double _exact_cost(
-    const Solver* s, double alpha, double active, Py_ssize_t horizon,
-) noexcept nogil:
-    """Of the Gram matrix, the factor and the rounds. A change of ridge loses the factor."""
-    cdef bint kept = alpha * (1 - s.l1_ratio) == s.cholesky.ridge
-    cdef double factored = min(<double>s.cholesky.size, active) if kept else 0
-    cdef double factor = (active * active * active - factored * factored * factored) / 2
-    cdef double rounds = 2 + (active - min(<double>s.cholesky.size, active)) / 64 / horizon
+cdef double _exact_cost(const Solver* s, double alpha, Py_ssize_t horizon) noexcept nogil:
+    """Of the Gram matrix, the factor and the rounds; infinite where they are ruled out."""
+    cdef const WorkingSet* w = &s.work
+    cdef double active = _count_active(s, alpha), held = min(<double>s.cholesky.size, active)
+    # Of a Gram matrix that was given, only the factor counts against the cap.
+    if s.descent_only or (active if w.n_gram == w.size else w.size) > w.max_gram:
+        return INFINITY
+    cdef double size = w.size if horizon > 1 else min(1.2 * active, w.size)
+    cdef double rounds = 2 + (active - held) / 64 / horizon
+    if alpha * (1 - s.l1_ratio) != s.cholesky.ridge:
+        held = 0
     return (
-        _gram_cost(s, s.work.size) / horizon
-        + factor / (horizon if s.l1_ratio == 1 else 1)
-        + rounds * VECTOR_COST * active * (2 * s.work.size + 3 * active)
+        _gram_cost(s, size) / horizon
+        + (active**3 - held**3) / 2 / (horizon if s.l1_ratio == 1 else 1)
+        + rounds * VECTOR_COST * active * (2 * size + 3 * active)
     )

@@ -1,5 +1,5 @@
 from .state cimport Solver
 
 cdef int solve_scaled(
-    Solver* s, double alpha, double* coef, double* intercept, double* sigma, double* gap,
+    Solver* s, double alpha, double* intercept, double* sigma, double* gap,
 ) except -1 nogil

@@ -14,7 +14,8 @@ from ..common.blas cimport dot
 from ..common.buffer cimport reserve
 from .check cimport check
 from .gap cimport penalty, residual_square, rounding
-from .path cimport MAX_EVICTING_CHECKS, report
+from .path cimport MAX_EVICTING_CHECKS
+from .record cimport record, start_record
 from .restricted cimport solve_restricted
 from .screening cimport widen
 from .state cimport Solver, WorkingSet
@@ -31,9 +32,9 @@ cdef enum:
 
 
 cdef int solve_scaled(
-    Solver* s, double alpha, double* coef, double* intercept, double* sigma, double* gap,
+    Solver* s, double alpha, double* intercept, double* sigma, double* gap,
 ) except -1 nogil:
-    """`coef` is zeroed; `gap` is relative to |b|."""
+    """Solve, with the coefficients in `s.record` and `gap` relative to |b|."""
     cdef double at_zero = sqrt(s.design.response_square)
     cdef double scale = at_zero, floor = FIRST_FLOOR, accuracy = s.tol / 4, dual = 0
     cdef Py_ssize_t retries = 0
@@ -49,7 +50,8 @@ cdef int solve_scaled(
         else:
             accuracy /= 100
             retries += 1
-    intercept[0] = report(s, s.work.coef, coef)
+    start_record(s, 1)
+    intercept[0] = record(s, 0, s.work.coef)
     return 0
 
 

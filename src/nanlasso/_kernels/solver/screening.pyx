@@ -1,42 +1,39 @@
 """Chooses which columns join the working set, and which leave it."""
 
-from libc.math cimport fabs
+from libc.math cimport copysign, fabs, sqrt
 
 from ..common.watch cimport VECTOR_COST
 from .cholesky cimport drop_zeros
 from .ranking cimport keep_best
 from .state cimport Solver, WorkingSet
-from .working_set cimport admit, retain
+from .working_set cimport admit, retain, support_size
 
-# A column joins once its gradient is expected to reach this share of its penalty.
+# A column joins when its gradient is within this share of its bound, or is on course to reach it.
 cdef double NEAR = 0.9
-# It may leave when it is below this share of what a newcomer needs.
-cdef double COLD = 0.7
-
-cdef enum:
-    FIRST_SIZE = 48
+# It may leave when its entry is expected below this share of the last newcomer's.
+cdef double COLD = 0.8
 
 
 cdef double widen(
     Solver* s, double first, double last, Py_ssize_t checks, bint may_evict,
 ) except -1 nogil:
-    """Admit the columns most likely to matter at the penalties from `first` down to `last`.
+    """Admit the columns expected to enter soonest as the penalty goes from `first` down to `last`.
 
-    `checks` penalties are still to be checked. Returns the score, |gradient| / factor, at which
-    the list was cut short, or 0 if it was not.
+    `checks` penalties are still to be checked. Returns the l1 penalty at which the first column
+    left out is expected to enter, or 0 if that is past `last`.
     """
     cdef WorkingSet* w = &s.work
-    cdef double least = NEAR * last * s.l1_ratio if w.size > 0 else 0
-    cdef double cutoff = 0
-    cdef Py_ssize_t i, limit = _growth(s), count = _list_candidates(s, first, last, least)
-    if _all_is_cheaper(s, min(count, limit), checks):
-        admit_all(s)
-        return 0
+    cdef double least = last * s.l1_ratio * (NEAR if first == last else 1), cutoff = 0
+    cdef Py_ssize_t i, limit = _growth(s)
+    cdef Py_ssize_t count = _list_candidates(s, first, least if w.size > 0 else 0)
     if count > limit:
         count = keep_best(s.chosen, s.score, count, limit, s.spare)
         cutoff = s.spare[0]
+    if _all_is_cheaper(s, count, checks):
+        admit_all(s)
+        return 0
     if may_evict:
-        _make_room(s, first, last, count, max(least, cutoff))
+        _make_room(s, first, count, max(least, cutoff))
     for i in range(count):
         admit(s, s.chosen[i])
     return cutoff if cutoff > last * s.l1_ratio else 0
@@ -50,62 +47,79 @@ cdef void admit_all(Solver* s) noexcept nogil:
 
 
 cdef Py_ssize_t _growth(const Solver* s) noexcept nogil:
-    """As many newcomers as add about one pass over X to the Gram matrix's cost, within limits."""
+    """Double the set, or triple it if nearly all of it is in use."""
     cdef Py_ssize_t size = s.work.size, room = s.work.max_gram - size
-    cdef Py_ssize_t count = min(max(VECTOR_COST * s.design.p // (size + 1), size // 2), 2 * size)
+    cdef Py_ssize_t count = 2 * size if 10 * support_size(s) > 9 * size else size
+    # The Gram matrix of this many columns costs about as much as a pass over X.
+    cdef Py_ssize_t balanced = <Py_ssize_t>sqrt(2.0 * VECTOR_COST * s.design.p)
     if room >= 0:
         count = min(count, max(room, size // 10))
-    return max(count, <Py_ssize_t>FIRST_SIZE)
+    return max(count, min(max(balanced, 16), 48))
 
 
 cdef bint _all_is_cheaper(const Solver* s, Py_ssize_t count, Py_ssize_t checks) noexcept nogil:
-    """Whether the rest of the Gram matrix costs less than the checks that it would save."""
-    cdef double p = s.design.p, size = s.work.size + count
-    cdef double check = 2 * p * (2 * VECTOR_COST + min(<double>checks, size))
+    """Whether the part of the Gram matrix that will not be needed costs less than the checks."""
+    cdef double p = s.design.p, size = s.work.size + count, active = support_size(s)
+    if checks == 1 and 2 * s.work.n_gram < size and p < 1.6 * size and p <= s.work.max_packed:
+        return True  # descent leads, and a few more columns cost it no more than checking them
+    cdef double check = 2 * p * (2 * VECTOR_COST + min(1.5 * checks, size))
+    # A set that is well used will go on growing along the path.
+    size = max(size, min(size + min(count, active) * (checks / 12.0), 1.3 * s.design.rank))
     return p <= s.work.max_gram and p * p - size * size <= check
 
 
-cdef inline double _expected(
-    const Solver* s, Py_ssize_t j, double shrink, double reach,
-) noexcept nogil:
-    """The larger of |gradient| now and on its trend, each on the scale of the last penalty."""
-    cdef double g = s.gradient[j]
-    return max(fabs(g) * shrink, fabs(g + reach * (s.other_gradient[j] - g)))
+cdef inline double _entry(const Solver* s, Py_ssize_t j, double first, double rate) noexcept nogil:
+    """The l1 penalty at which the column's gradient, on its trend, meets the penalty's bound."""
+    cdef double now = fabs(s.gradient[j]), slope = (s.other_gradient[j] - s.gradient[j]) * rate
+    if rate == 0 or now > first * s.l1_ratio * s.factor[j]:
+        return now / s.factor[j]
+    cdef double at_zero = s.gradient[j] - slope * s.alpha * s.l1_ratio
+    cdef double closing = s.factor[j] - slope * copysign(1, at_zero)
+    return min(fabs(at_zero) / closing, first * s.l1_ratio) if closing > 0 else 0
 
 
-cdef inline double _reach(const Solver* s, double last) noexcept nogil:
-    return 0 if s.other_alpha == s.alpha else (last - s.alpha) / (s.other_alpha - s.alpha)
+cdef inline double _rate(const Solver* s) noexcept nogil:
+    """1 / the change of l1 penalty between the two known gradients, or 0 without a trend."""
+    cdef double change = (s.other_alpha - s.alpha) * s.l1_ratio
+    return 1 / change if change != 0 else 0
 
 
-cdef Py_ssize_t _list_candidates(Solver* s, double first, double last, double least) noexcept nogil:
-    cdef double size, shrink = last / first if first > 0 else 1, reach = _reach(s, last)
+cdef Py_ssize_t _list_candidates(Solver* s, double first, double least) noexcept nogil:
+    """The columns outside that are near their bound at `first`, or past it on their trend."""
+    cdef double g, rate = _rate(s), reach = (least - s.alpha * s.l1_ratio) * rate
+    cdef double near = NEAR * first * s.l1_ratio
     cdef Py_ssize_t j, count = 0
     for j in range(s.design.p):
-        size = _expected(s, j, shrink, reach)
-        if size > least * s.factor[j] and s.work.position[j] < 0 and s.design.norm[j] > 0:
-            s.chosen[count], s.score[count] = j, size / s.factor[j]
+        g = s.gradient[j]
+        if (
+            fabs(g + reach * (s.other_gradient[j] - g)) > least * s.factor[j]
+            or fabs(g) > near * s.factor[j]
+        ) and s.work.position[j] < 0 and s.design.norm[j] > 0:
+            s.chosen[count], s.score[count] = j, _entry(s, j, first, rate)
             count += 1
     return count
 
 
-cdef int _make_room(
-    Solver* s, double first, double last, Py_ssize_t count, double least,
-) except -1 nogil:
-    """Evict cold columns if they are many, and all that a newcomer beats if the set is full."""
+cdef int _make_room(Solver* s, double first, Py_ssize_t count, double least) except -1 nogil:
+    """Evict the columns that would not be admitted now, if they are many or the set is full."""
     cdef WorkingSet* w = &s.work
-    cdef double shrink = last / first if first > 0 else 1, reach = _reach(s, last)
+    cdef double rate = _rate(s)
     cdef Py_ssize_t k, cold = 0
+    least *= COLD
     for k in range(w.size):
-        s.score[k] = _expected(s, w.column[k], shrink, reach)
-        cold += w.coef[k] == 0 and s.score[k] < COLD * least * w.factor[k]
-    if w.size + count > w.max_gram:
-        evict(s, s.score, least, 0)
-    elif 4 * cold > w.size and count > 0:
-        evict(s, s.score, COLD * least, 0)
+        s.score[k] = _entry(s, w.column[k], first, rate) * w.factor[k] if w.factor[k] > 0 else 0
+        cold += w.coef[k] == 0 and s.score[k] < least * w.factor[k]
+    if w.size + count > w.max_gram or (4 * cold > w.size and count > 0):
+        _evict(s, s.score, least, 0)
     return 0
 
 
-cdef int evict(Solver* s, const double* scores, double least, Py_ssize_t start) except -1 nogil:
+cdef int evict_idle(Solver* s, double alpha) except -1 nogil:
+    """Before the Gram matrix is extended, evict the newcomers that are not near their bound."""
+    return _evict(s, s.work.gradient, NEAR * alpha * s.l1_ratio, s.work.n_gram)
+
+
+cdef int _evict(Solver* s, const double* scores, double least, Py_ssize_t start) except -1 nogil:
     """Evict the zero columns, from position `start` on, with |score| < least factor."""
     cdef WorkingSet* w = &s.work
     cdef Py_ssize_t k, count = 0

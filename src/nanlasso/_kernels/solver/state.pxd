@@ -52,16 +52,25 @@ cdef struct Cholesky:
     Scratch block
 
 
+cdef struct Record:
+    Py_ssize_t size, length  # the columns used, and the solutions
+    Py_ssize_t* column
+    Py_ssize_t* slot  # of each column of A, or -1
+    Scratch coefs  # `length` values a slot
+
+
 cdef struct Solver:
     Design design
     WorkingSet work
     Cholesky cholesky
+    Record record
     Watch watch
     double* factor
     double l1_ratio
     double tol
     bint descent_only
     Py_ssize_t max_iter, n_iter
+    double level  # the last penalty solved for
     # The gradient of every column at the last check, and at a second penalty, for its trend.
     double* gradient
     double* other_gradient

@@ -6,6 +6,9 @@ from ..common.watch cimport VECTOR_COST, spend
 from .design cimport ROW_BLOCK, load
 from .state cimport Solver, WorkingSet
 
+cdef extern from "vector.h" nogil:
+    void subtract_four(Py_ssize_t n, const double* a, const double** x, double* y)
+
 cdef enum:
     PANEL_ENTRIES = 131072
     MIN_PANEL_ROWS = 256
@@ -150,21 +153,35 @@ cdef void _mirror(double* G, Py_ssize_t ld, Py_ssize_t first, Py_ssize_t size) n
 cdef int gram_gradient(Solver* s, const double* coef, double* gradient) except -1 nogil:
     """gradient = A_W'b - G coef"""
     cdef WorkingSet* w = &s.work
-    cdef Py_ssize_t k, count = 1
     copy(w.size, w.correlation, gradient)
-    for k in range(w.size):
-        if coef[k] != 0:
-            axpy(w.size, -coef[k], w.gram.values + k * w.gram.stride, gradient)
-            count += 1
-    return spend(&s.watch, 2.0 * VECTOR_COST * w.size * count)
+    return _subtract(s, w.size, w.size, w.gram.values, w.gram.stride, coef, gradient)
 
 
 cdef int residual(Solver* s, const double* coef, double* out) except -1 nogil:
     """out = b - A_W coef"""
-    cdef Py_ssize_t k
-    copy(s.design.n, s.design.response, out)
-    for k in range(s.work.size):
+    cdef Py_ssize_t k, n = s.design.n
+    copy(n, s.design.response, out)
+    _subtract(s, n, s.work.n_packed, s.work.packed.values, n, coef, out)
+    for k in range(s.work.n_packed, s.work.size):
         if coef[k] != 0:
-            axpy(s.design.n, -coef[k], column_at(s, k), out)
-            spend(&s.watch, 2.0 * VECTOR_COST * s.design.n)
+            axpy(n, -coef[k], column_at(s, k), out)
     return 0
+
+
+cdef int _subtract(
+    Solver* s, Py_ssize_t n_rows, Py_ssize_t n_columns, const double* M, Py_ssize_t stride,
+    const double* coef, double* out,
+) except -1 nogil:
+    """out -= M coef, reading only the columns that have a coefficient"""
+    cdef const double* columns[4]
+    cdef double weights[4]
+    cdef Py_ssize_t k, held = 0, count = 0
+    for k in range(n_columns):
+        if coef[k] != 0:
+            columns[held], weights[held] = M + k * stride, coef[k]
+            held, count = (held + 1) % 4, count + 1
+            if held == 0:
+                subtract_four(n_rows, weights, columns, out)
+    for k in range(held):
+        axpy(n_rows, -weights[k], columns[k], out)
+    return spend(&s.watch, 2.0 * VECTOR_COST * n_rows * count)

@@ -1,0 +1,41 @@
+# The solutions of the last call, kept only for the columns that any of them uses.
+
+from ..common.buffer cimport fill, reserve
+from .state cimport Record, Solver
+
+
+cdef inline void start_record(Solver* s, Py_ssize_t length) noexcept nogil:
+    cdef Record* r = &s.record
+    cdef Py_ssize_t i
+    for i in range(r.size):
+        r.slot[r.column[i]] = -1
+    r.size, r.length = 0, length
+
+
+cdef inline double record(Solver* s, Py_ssize_t index, const double* coef) except? -1 nogil:
+    """Keep the working set's `coef` as solution `index`, and return its intercept."""
+    cdef Record* r = &s.record
+    cdef double intercept = s.design.response_mean
+    cdef Py_ssize_t j, k
+    for k in range(s.work.size):
+        if coef[k] == 0:
+            continue
+        j = s.work.column[k]
+        if r.slot[j] < 0:
+            if (r.size + 1) * r.length > r.coefs.capacity:
+                reserve(&r.coefs, (2 * r.size + 32) * r.length)
+            fill(r.length, 0, r.coefs.values + r.size * r.length)
+            r.slot[j], r.column[r.size] = r.size, j
+            r.size += 1
+        r.coefs.values[r.slot[j] * r.length + index] = coef[k]
+        intercept -= coef[k] * s.design.mean[j]
+    return intercept
+
+
+cdef inline void spread_record(const Solver* s, double* out) noexcept nogil:
+    """Write the solutions to the zeroed p x length array `out`, in C order."""
+    cdef const Record* r = &s.record
+    cdef Py_ssize_t i, t
+    for i in range(r.size):
+        for t in range(r.length):
+            out[r.column[i] * r.length + t] = r.coefs.values[i * r.length + t]

@@ -1,8 +1,8 @@
 """One adapter for each solver. All take the same objective, with no intercept.
 
-A LASSO adapter maps (X, y, alphas, tol) to a row of coefficients for each penalty, and a square-root
-adapter maps (X, y, alpha, tol) to one row. Tolerances mean different things to each solver, so each
-comes with a ladder of them, loosest first.
+A LASSO adapter maps (X, y, alphas, tol) to a row of coefficients for each penalty, and a
+square-root adapter maps (X, y, alpha, tol) to one row. Tolerances mean different things to each
+solver, so each comes with a ladder of them, loosest first.
 """
 
 from collections.abc import Callable

@@ -1,7 +1,7 @@
 """Time the solvers against their peers at equal, certified accuracy, on one thread.
 
-    bench/run solvers.py [--plot FILE]          the table of named designs
-    bench/run solvers.py --random 30 --seed 1   designs drawn at random
+bench/run solvers.py [--plot FILE]          the table of named designs
+bench/run solvers.py --random 30 --seed 1   designs drawn at random
 """
 
 import argparse
@@ -70,7 +70,9 @@ def measure(case: Case) -> list[Result]:
     on_path: dict[int, Outcome] = {}
     for task in tasks(case, case.X.size <= MAX_CV_ENTRIES):
         best, outcomes = dict.fromkeys(CRITERIA, np.inf), {}
-        entries = [(i, np.inf) for i, p in enumerate(task.peers) if case.X.shape[1] <= p.max_columns]
+        entries = [
+            (i, np.inf) for i, p in enumerate(task.peers) if case.X.shape[1] <= p.max_columns
+        ]
         if "CV" in task.name:  # for the two best on the path, from where they passed there
             ranked = sorted((o.seconds["gap"], i) for i, o in on_path.items() if "gap" in o.tol)
             entries = [(i, on_path[i].tol["suboptimality"]) for _, i in ranked[:2]]

@@ -119,7 +119,7 @@ def _weighted_moments(X: Array, shares: Array, observed: Moments) -> tuple[Array
         deviations = X[rows] - observed.mean
         return np.array([shares[rows] @ deviations, shares[rows] @ (deviations * deviations)])
 
-    blocks = row_blocks(*X.shape, max(1 << 17, 32 * X.shape[1]))
+    blocks = row_blocks(len(X), X.shape[1], max(1 << 17, 32 * X.shape[1]))
     offset, square = np.sum(parallel_map(sums, blocks), axis=0)
     return observed.mean + offset, np.sqrt(np.maximum(square - offset**2, 0))
 

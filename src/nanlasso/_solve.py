@@ -8,7 +8,6 @@ from . import _options
 from ._inputs import (
     Array,
     read_complete,
-    read_penalty_factor,
     read_response,
     read_vector,
     read_weights,
@@ -177,13 +176,11 @@ def _trace(problem: Problem, alphas: Any, n_alphas: int, eps: float | None) -> P
         eps = None if eps is None else _options.number(eps, "eps", 0, 1)
         return problem.path(problem.grid(_options.count(n_alphas, "n_alphas"), eps))
     alphas = read_vector(alphas, "alphas").copy()
-    falling = (alphas[:-1] >= alphas[1:]).all()
-    order = slice(None) if falling else np.argsort(-alphas)
-    ordered = alphas[order]
-    if len(alphas) == 0 or not (ordered[0] < np.inf and ordered[-1] >= 0):
+    order = np.argsort(-alphas, kind="stable")
+    if len(alphas) == 0 or not (alphas[order[0]] < np.inf and alphas[order[-1]] >= 0):
         raise ValueError("alphas must hold one or more penalties, finite and not negative.")
-    path = problem.path(ordered)
-    if falling:
+    path = problem.path(alphas[order])
+    if (path.alphas == alphas).all():
         return path
     back = np.argsort(order)
     return Path(alphas, path.coefs[back], path.intercepts[back], path.gaps[back], path.converged)

@@ -122,5 +122,5 @@ cdef bint _mixing_weights(const Descent* d, double* mix) noexcept nogil:
 cdef double _objective(
     const Solver* s, const Descent* d, const double* coef, const double* state,
 ) noexcept nogil:
-    cdef double square = residual_square(s, coef, state) if d.on_gram else dot(d.length, state, state)
-    return square / 2 + d.alpha * penalty(s, coef)
+    cdef double fit = residual_square(s, coef, state) if d.on_gram else dot(d.length, state, state)
+    return fit / 2 + d.alpha * penalty(s, coef)

@@ -22,7 +22,7 @@ cdef extern from "vector.h" nogil:
 cdef enum:
     COLUMN_BLOCK = 1024
     TILE_ENTRIES = 32768  # stays in the second-level cache
-    # Products of uncentred columns lose the digits of mean / norm. Up to this ratio that is harmless.
+    # Products of uncentred columns lose the digits of mean / norm. Up to this, that is harmless.
     MAX_OFFSET = 64
 
 

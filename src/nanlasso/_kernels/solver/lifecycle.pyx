@@ -80,7 +80,9 @@ cdef int _allocate(Solver* s, Py_ssize_t n, Py_ssize_t p, const double* factor) 
         &w.coef, &w.gradient, &w.correlation, &w.norm, &w.factor,
         &s.cholesky.sign, &s.cholesky.forward, &s.design.root,
     ]
-    lists[:] = [&s.kept, &w.column, &w.position, &s.cholesky.member, &s.record.column, &s.record.slot]
+    lists[:] = [
+        &s.kept, &w.column, &w.position, &s.cholesky.member, &s.record.column, &s.record.slot,
+    ]
     s.factor = doubles(NULL, 15 * p + 2 * n)
     s.chosen = indices(NULL, 7 * p)
     for i in range(15):

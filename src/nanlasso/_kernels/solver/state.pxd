@@ -1,4 +1,4 @@
-# The solver's state. With A = diag(root) (X - mean) and b = diag(root) (y - mean of y), it minimises
+# The solver's state. With A = diag(root) (X - mean) and b = diag(root) (y - mean), it minimises
 #
 #     |b - A coef|^2 / 2 + alpha sum_j factor_j (l1_ratio |coef_j| + (1 - l1_ratio) coef_j^2 / 2).
 #

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
+from nanlasso import covariates
 from nanlasso._inputs import read_table, write_features, write_table
 
 nan = np.nan
@@ -137,6 +138,30 @@ def test_a_gap_among_intervals_gets_an_interval():
     written = write_table(np.ones((1, 1)), read_table(frame)[1], frame[2:])
     assert written["age"].dtype == frame["age"].dtype
     assert written["age"].tolist() == [pd.Interval(18, 65)]
+
+
+@pytest.fixture(scope="module")
+def survey():
+    rng = np.random.default_rng(0)
+    age = rng.normal(size=300)
+    stage = np.array(["a", "b", "c"], dtype=object)[np.digitize(age, [-1, 0.5])]
+    stage[::3] = None
+    frame = pd.DataFrame({"age": age, "stage": stage})
+    return frame, covariates.Dense().fit(frame)
+
+
+def test_imputed_indicators_are_probabilities(survey):
+    frame, model = survey
+    chances = model._impute_values(read_table(frame)[0])[:, 1:]
+    assert chances.min() >= 0
+    assert_allclose(chances.sum(axis=1), 1)
+
+
+def test_conditional_std_has_a_column_for_each_indicator(survey):
+    frame, model = survey
+    deviations = model.conditional_std(frame)
+    assert list(deviations) == ["age", "stage=a", "stage=b", "stage=c"]
+    assert_array_equal(deviations > 0, frame.isna().iloc[:, [0, 1, 1, 1]])
 
 
 def test_pandas_labels_survive():

@@ -150,6 +150,18 @@ def find_gaps(frame: "Frame") -> NDArray[np.bool_]:
     return gaps
 
 
+def as_probabilities(completed: NDArray[np.float64], values: np.ndarray, schema: Schema) -> None:
+    """Make each category's imputed indicators sum to 1, as its observed ones do.
+
+    If they only nearly did, a regression could fit the remainder with huge coefficients.
+    """
+    for column, span in schema.spans:
+        if column.levels and len(rows := np.flatnonzero(np.isnan(values[:, span.start]))):
+            chances = np.clip(completed[rows, span], np.finfo(np.float64).tiny, 1)
+            total = chances.sum(axis=1, keepdims=True) if len(column.levels) > 2 else 1
+            completed[rows, span] = chances / total
+
+
 def write_frame(values: NDArray[np.float64], schema: Schema, frame: "Frame") -> Any:
     """The frame with its gaps filled from `values`. A column without gaps keeps its type."""
     positions = match_columns(frame.names, schema, "X")

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._inputs import Array, Schema, read_table, write_table
+from .._inputs import Array, Schema, read_table, write_features, write_table
+from .._tables import as_probabilities
 from .._threads import parallel_map, row_blocks, use_threads
 from ._estimate import Estimate
 from ._screen import screen
@@ -62,20 +63,24 @@ class CovariateModel(ABC):
 
     def impute(self, X: Any, *, n_threads: int | None = None) -> Any:
         """A copy of X with each gap replaced by its conditional mean."""
-        return self._on_table(self._impute_values, X, n_threads)
+        return self._on_table(self._impute_values, write_table, X, n_threads)
 
     def conditional_std(self, X: Any, *, n_threads: int | None = None) -> Any:
         """A table like X of each gap's conditional standard deviation, with 0 where observed."""
-        return self._on_table(self._conditional_std_values, X, n_threads)
+        return self._on_table(self._conditional_std_values, write_features, X, n_threads)
 
     def _on_table(
-        self, method: Callable[[np.ndarray], Array], X: Any, n_threads: int | None
+        self,
+        method: Callable[[np.ndarray], Array],
+        write: Callable[..., Any],
+        X: Any,
+        n_threads: int | None,
     ) -> Any:
         n_features = len(self._fitted_estimate().mean)
         is_row = self.schema is None and np.ndim(X) == 1
         values, schema = read_table(X, Schema(n_features) if is_row else self.schema)
         with use_threads(n_threads):
-            return write_table(method(values), schema, X)
+            return write(method(values), schema, X)
 
     # The methods below take validated arrays, for the rest of the package.
 
@@ -93,6 +98,8 @@ class CovariateModel(ABC):
         estimate = self._fitted_estimate(values)
         out = np.empty(values.shape)
         parallel_map(lambda rows: estimate.impute(values[rows], out[rows]), self._blocks(values))
+        if self.schema is not None and self.schema.categories:
+            as_probabilities(out, values, self.schema)
         return out
 
     def _conditional_std_values(self, values: np.ndarray) -> Array:

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import numpy as np
-
-from ._base import CovariateModel, Estimate
+from ._base import Estimate
 from ._contest import choose
-from ._training import Training
+from ._training import TrainedModel, Training
 
 
-class Auto(CovariateModel):
+class Auto(TrainedModel):
     """Hide a few observed entries, and keep the model that predicts them best.
 
     The candidates are `Independent`, `AR1`, bands, a learned `Graph`, `Factor` and `Dense`, and
@@ -26,8 +24,8 @@ class Auto(CovariateModel):
             return "Auto"
         return f"Auto chose {self.choice}; error {self.relative_error:.2f} of mean fill's"
 
-    def _estimate(self, X: np.ndarray) -> Estimate:
-        winner = choose(Training(X))
+    def _learn(self, training: Training) -> Estimate:
+        winner = choose(training)
         estimate, self.choice, self.adjacency = winner.finish()
         self.relative_error = winner.error
         return estimate

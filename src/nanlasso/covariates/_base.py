@@ -85,13 +85,13 @@ class CovariateModel(ABC):
     # The methods below take validated arrays, for the rest of the package.
 
     def _fit_values(self, values: np.ndarray, schema: Schema) -> Self:
-        if self._guarded:
-            screened, fences = screen(values)
-            self.estimate = self._estimate(screened).with_fences(fences)
-        else:
-            self.estimate = self._estimate(values)
+        self.estimate = self._guarded_estimate(values) if self._guarded else self._estimate(values)
         self.schema = schema
         return self
+
+    def _guarded_estimate(self, values: np.ndarray) -> Estimate:
+        screened, fences = screen(values)
+        return self._estimate(screened).with_fences(fences)
 
     def _impute_values(self, values: np.ndarray) -> Array:
         """A new C-ordered float64 array."""

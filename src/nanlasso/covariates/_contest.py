@@ -75,11 +75,12 @@ def _broad_entries(training: Training, pilot_error: float) -> tuple[list[Entry],
     factor.converge(max_sweeps=2)
     start_error, rival = factor.error(), pilot_error
     entries = []
-    if _dense_is_promising(training, pilot_error, start_error):
+    if _dense_is_promising(factor, pilot_error):
         dense = DenseFit(training, factor)
         dense.search(rival)
         if dense.error() < min(rival, start_error):
             dense.try_neighbours()
+        dense.rest()
         entries.append(_entry_of(dense))
         rival = min(rival, dense.error())
         if factor.prospect > (1 + BETTER) * rival:
@@ -93,13 +94,15 @@ def _entry_of(fit: DenseFit | FactorFit) -> Entry:
     return Entry(fit.imputed(), fit.error(), lambda: Finished(fit.finish(), fit.name))
 
 
-def _dense_is_promising(training: Training, pilot_error: float, factor_error: float) -> bool:
-    """A dense covariance spends its data on the broad structure that factors would find."""
-    work = training.n * training.p * min(training.n, training.p)
-    share = 0.4 if work < COSTLY_DENSE else 0.9
-    return work < CHEAP_DENSE or (
-        factor_error < 0.997 and _explains(factor_error, share, pilot_error)
-    )
+def _dense_is_promising(factor: FactorFit, pilot_error: float) -> bool:
+    """A dense covariance spends its data on broad structure, past what a few factors hold."""
+    n, p = factor.rows.shape
+    work = n * p * min(n, p)
+    if work < CHEAP_DENSE:
+        return True
+    if factor.error() > 0.997 or (work > 10 * CHEAP_DENSE and not factor.growing and p > n / 4):
+        return False
+    return _explains(factor.error(), 0.4 if work < COSTLY_DENSE else 0.9, pilot_error)
 
 
 def _graph_is_promising(

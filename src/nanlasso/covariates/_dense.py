@@ -6,14 +6,14 @@ import numpy as np
 
 from .._inputs import Array
 from .._threads import parallel_map
-from ._base import CovariateModel, Estimate
+from ._base import Estimate
 from ._completion import Completion
 from ._conjugate import solve_gaps
 from ._dense_law import DenseLaw
 from ._law import Law
 from ._local_law import NEIGHBOURS, LocalLaw, neighbour_means
 from ._low_rank_law import LowRankLaw, cross_product
-from ._training import Training
+from ._training import TrainedModel, Training
 
 #: With more columns than this, the covariance is kept as the rows themselves.
 MOST_COLUMNS = 5000
@@ -23,7 +23,7 @@ MOST_SWEEPS = 20
 OVERSHOOT = 1.25
 
 
-class Dense(CovariateModel):
+class Dense(TrainedModel):
     """The covariance (1 - g) S + g diag(S), with S from the completed data.
 
     `shrinkage` is g, in (0, 1). By default it is chosen on hidden entries, and after `fit` the
@@ -40,8 +40,7 @@ class Dense(CovariateModel):
     def describe(self) -> str:
         return "Dense" if self.shrinkage_used is None else _name(self.shrinkage_used)
 
-    def _estimate(self, X: np.ndarray) -> Estimate:
-        training = Training(X)
+    def _learn(self, training: Training) -> Estimate:
         if not training.learnable:
             self.shrinkage_used = 1.0
             return training.independent()
@@ -107,12 +106,14 @@ class DenseFit(Completion):
             self.shrinkage = shrinkage * 2 ** max(step - 1, 0)
             self.sweep()
 
-    def sweep(self) -> None:
+    def sweep(self, *, last: bool = False) -> None:
         """Impute every row once."""
         if self.shrinkage < max(3e-4, 1e-6 * self.training.p):
             self.rows = self.rows.astype(np.float64, copy=False)
-        self.law = None  # frees its memory for the next
+        self.rest()
         self.law = law = self._shrunk_law(self._is_wide(1.5), self.rows.dtype)
+
+        overshoot = 1 if last or self._is_wide(3) else OVERSHOOT
 
         def impute(part: slice) -> None:
             # Leaving row x out adds a multiple of u u' to K, for u = K x. By Sherman-Morrison,
@@ -120,7 +121,7 @@ class DenseFit(Completion):
             x = self.rows[part]
             u = law.precision_times(x)
             y = solve_gaps(law, self.missing[part], u, 0.3, max_steps=6, stragglers=0.25)
-            y *= (OVERSHOOT / (self._slack(x, u) + self._leverage(u, y)))[:, None]
+            y *= (overshoot / (self._slack(x, u) + self._leverage(u, y)))[:, None]
             x -= y
 
         parallel_map(impute, self.blocks(law))
@@ -146,6 +147,10 @@ class DenseFit(Completion):
         self.pull = float(-(shift @ errors) / (shift @ shift))
         self.local_shift = self.pull * shift
 
+    def rest(self) -> None:
+        """Free the last sweep's law, which can be as large as the sample."""
+        self.law = None
+
     def imputed(self) -> Array:
         return super().imputed() + self.local_shift
 
@@ -153,8 +158,8 @@ class DenseFit(Completion):
         """The model from all the observed entries."""
         self.reveal()
         if self.training.hides_much:
-            self.sweep()
-        self.law = None
+            self.sweep(last=True)
+        self.rest()
         # Products in float32 round differently for one row and for a batch, so the n x n form
         # keeps to float64 until its size forbids.
         wide = self._is_wide(3)
@@ -167,7 +172,7 @@ class DenseFit(Completion):
 
     def _is_wide(self, ratio: float) -> bool:
         n, p = self.rows.shape
-        return p > ratio * n or p > MOST_COLUMNS or p > max(n, 3000)
+        return p > min(ratio * n, max(n, 3000), MOST_COLUMNS)
 
     def _shrunk_law(self, wide: bool, dtype: np.dtype) -> Law:
         """The law of S + D, which is the shrunk covariance up to a factor of 1 - g."""

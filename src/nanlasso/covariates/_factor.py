@@ -5,11 +5,11 @@ from numbers import Integral
 import numpy as np
 
 from .._threads import parallel_map
-from ._base import CovariateModel, Estimate
+from ._base import Estimate
 from ._completion import Completion
 from ._conjugate import solve_gaps
 from ._low_rank_law import LowRankLaw
-from ._training import Training
+from ._training import TrainedModel, Training
 
 MOST_FACTORS = 64
 #: The least noise that a column is given, as a share of its variance.
@@ -18,7 +18,7 @@ LEAST_NOISE = 1e-4
 SPARE = 6
 
 
-class Factor(CovariateModel):
+class Factor(TrainedModel):
     """The covariance W'W + D, with `rank` rows in W and a diagonal D. Linear in the columns.
 
     By default the rank is the number of directions that stand out from the noise, up to 64.
@@ -35,8 +35,7 @@ class Factor(CovariateModel):
     def describe(self) -> str:
         return "Factor" if self.n_factors is None else _name(self.n_factors)
 
-    def _estimate(self, X: np.ndarray) -> Estimate:
-        training = Training(X)
+    def _learn(self, training: Training) -> Estimate:
         if not training.learnable:
             self.n_factors = 0
             return training.independent()
@@ -64,6 +63,8 @@ class FactorFit(Completion):
         #: The share of the hidden error that the last sweep removed, and the error that as much
         #: again would leave.
         self.gain, self.prospect = 1.0, 0.0
+        #: Whether the last sweep found more factors.
+        self.growing = True
         self.rng = np.random.default_rng(0)
         #: Orthonormal columns near the leading left singular vectors of the whitened rows.
         self.basis = np.zeros((n, 0), self.rows.dtype)
@@ -81,11 +82,12 @@ class FactorFit(Completion):
         for _ in range(max_sweeps):
             if self.gain < 0.002 or self.prospect > rival:
                 break
-            error = self.error()
+            error, rank = self.error(), self.rank
             self._analyse()
             self._impute(tolerance=0.2)
             self.gain = 1 - self.error() / error if self.rank and error else 0
             self.prospect = self.error() * (1 - self.gain)
+            self.growing = self.rank > rank
 
     def resume(self, other: Completion) -> None:
         """Go on after `other` took over the rows, from a copy of them."""

@@ -20,62 +20,79 @@ def fill_guarded(law: Law, Z: Array, fences: Array, spread: Array) -> Mask:
     A reading is wild if it lies outside its column's fences and the rest of its row contradicts
     it. A row that is extreme throughout is extrapolated as usual.
     """
-    suspect = (fences[0] > Z) | (fences[1] < Z)
-    rows = np.flatnonzero(suspect.any(axis=1))
-    given, suspect = np.clip(Z[rows], -LARGEST, LARGEST), suspect[rows]
-    Z[rows] = given
-    law.fill(Z)
     wild = np.zeros(Z.shape, dtype=bool)
-    if not len(rows):
+    suspect = (fences[0] > Z) | (fences[1] < Z)
+    places = np.divmod(np.flatnonzero(suspect), Z.shape[1])
+    if not len(places[0]):
+        law.fill(Z)
         return wild
-    # (K z)_j / unit_j is z_j's standardised residual given the rest of the completed row.
-    unit = np.sqrt(law.precision_diagonal()) * spread
-    completed = Z[rows]
-    pull = np.abs(law.precision_times(completed))
-    doubted = _doubts(suspect, completed, pull, unit, spread)
-    keep = doubted.any(axis=1)
-    if not keep.any():
-        return wild
-    rows, given, pull = rows[keep], given[keep], pull[keep]
-    suspect, doubted = suspect[keep], doubted[keep]
-
-    # One wild reading can cover for another, which shows once the first is set aside.
-    predicted, rest = np.empty((2, *given.shape))
-    again = np.arange(len(rows))
-    for rounds_left in range(ROUNDS - 1, -1, -1):
-        predicted[again] = _filled(law, given[again], doubted[again])
-        rest[again] = np.abs(law.precision_times(predicted[again]))
-        exposed = _doubts(suspect & ~doubted, predicted, rest, unit, spread)
-        again = np.flatnonzero(exposed.any(axis=1))
-        if not (rounds_left and len(again)):
-            break
-        doubted |= exposed
-        pull = np.where(exposed, rest, pull)
-
-    trusted = np.sum(~doubted & ~np.isnan(given), axis=1)
-    misfit = np.maximum(np.sum((rest / unit) ** 2, axis=1) / np.maximum(trusted, 1), 1)
-    # For a lone reading with error e, (K z)_j e is e^2 over its conditional variance.
-    errors = np.abs(given - predicted)
-    surprise = errors * np.minimum(pull, errors * law.precision_diagonal()) / spread**2
-    wild[rows] = doubted & (errors > LEAST_ERROR) & (surprise > SURPRISE**2 * misfit[:, None])
-    cleared = np.any(doubted & ~wild[rows], axis=1)
-    predicted[cleared] = _filled(law, given[cleared], wild[rows[cleared]])
-    Z[rows] = predicted
+    missing = np.isnan(Z)
+    Z[places] = np.clip(Z[places], -LARGEST, LARGEST)
+    law.fill(Z)
+    rows, position = np.unique(places[0], return_inverse=True)
+    pull = law.precision_times(Z if len(rows) == len(Z) else Z[rows])
+    doubts = _Doubts(law, spread)
+    doubtful = np.unique(position[doubts.arise(places[1], Z[places], pull[position, places[1]])])
+    if len(doubtful):
+        rows = rows[doubtful]
+        Z[rows], wild[rows] = doubts.settle(Z[rows], missing[rows], suspect[rows], pull[doubtful])
     return wild
 
 
-def _doubts(suspect: Mask, completed: Array, pull: Array, unit: Array, spread: Array) -> Mask:
-    """The suspects that deserve a test, given |K z| for the completed rows."""
-    doubted = suspect & (pull > SURPRISE * unit)
-    # That misses a reading whose close partner is missing, and so was imputed to agree with it.
-    each, farthest = np.arange(len(suspect)), np.argmax(suspect * np.abs(completed), axis=1)
-    distance = np.abs(completed[each, farthest]) * suspect[each, farthest]
-    surprise = distance * pull[each, farthest] / spread[farthest] ** 2
-    doubted[each, farthest] |= (distance > SURPRISE) & (surprise > SURPRISE**2)
-    return doubted
+class _Doubts:
+    """Tests of a reading z_j against its completed row, through its pull (K z)_j."""
 
+    def __init__(self, law: Law, spread: Array) -> None:
+        self.law, self.spread = law, spread
+        #: pull / unit is the standardised residual, given the rest of the completed row.
+        self.unit = np.sqrt(law.precision_diagonal()) * spread
 
-def _filled(law: Law, Z: Array, ignored: Mask) -> Array:
-    Z = np.where(ignored, np.nan, Z)
-    law.fill(Z)
-    return Z
+    def arise(self, columns: np.ndarray | slice, z: Array, pull: Array) -> Mask:
+        """Whether each reading is surprising, or is far out and may be.
+
+        The first test misses a reading whose close partner is missing, and was imputed to agree.
+        """
+        far = (np.abs(z) > SURPRISE) & (np.abs(z * pull) > (SURPRISE * self.spread[columns]) ** 2)
+        return far | (np.abs(pull) > SURPRISE * self.unit[columns])
+
+    def settle(self, Z: Array, missing: Mask, suspect: Mask, pull: Array) -> tuple[Array, Mask]:
+        """The completed rows Z again, without their wild readings, and where those were."""
+        doubted = self._first_in_line(suspect, Z, pull)
+        predicted, rest = np.empty((2, *Z.shape))
+        again = np.arange(len(Z))
+        # One wild reading can cover for another, which shows once the first is set aside.
+        for rounds_left in reversed(range(ROUNDS)):
+            predicted[again] = self._without(Z[again], missing[again] | doubted[again])
+            rest[again] = self.law.precision_times(predicted[again])
+            exposed = self._first_in_line(suspect & ~doubted, predicted, rest)
+            again = np.flatnonzero(exposed.any(axis=1))
+            if not (rounds_left and len(again)):
+                break
+            doubted |= exposed
+            pull = np.where(exposed, rest, pull)
+
+        trusted = np.maximum(np.sum(~doubted & ~missing, axis=1, keepdims=True), 1)
+        misfit = np.maximum(np.sum((rest / self.unit) ** 2, axis=1, keepdims=True) / trusted, 1)
+        # For a lone reading with error e, pull * e is e^2 over its conditional variance.
+        errors = np.abs(Z - predicted)
+        surprise = np.minimum(np.abs(pull) * errors, self.law.precision_diagonal() * errors**2)
+        wild = (
+            doubted & (errors > LEAST_ERROR) & (surprise > (SURPRISE * self.spread) ** 2 * misfit)
+        )
+        some = wild.any(axis=1)
+        cleared = some & np.any(doubted & ~wild, axis=1)
+        predicted[cleared] = self._without(Z[cleared], missing[cleared] | wild[cleared])
+        return np.where(some[:, None], predicted, Z), wild
+
+    def _first_in_line(self, suspect: Mask, Z: Array, pull: Array) -> Mask:
+        """The surprising suspects, and each row's farthest if it may be.
+
+        Setting aside all the far ones at once would hide that they bear each other out.
+        """
+        farthest = np.arange(Z.shape[1]) == np.argmax(suspect * np.abs(Z), axis=1)[:, None]
+        return suspect & self.arise(slice(None), Z * farthest, pull)
+
+    def _without(self, Z: Array, ignored: Mask) -> Array:
+        Z = np.where(ignored, np.nan, Z)
+        self.law.fill(Z)
+        return Z

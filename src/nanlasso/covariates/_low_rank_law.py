@@ -123,7 +123,8 @@ class LowRankLaw(Law):
 def cross_product(A: np.ndarray) -> np.ndarray:
     """A'A, summed over a few blocks of rows so that threads can share the work."""
     n, p = A.shape
-    size = max(-(-n // 8), int(2e9 // p**2), 1)
+    # Few blocks, as each makes a p x p array, but short ones, as Ctrl-C must wait for them.
+    size = -(-n // (2 * int(np.ceil(n * p**2 / 4e10)))) if n * p**2 > 1e8 else n
     blocks = [slice(start, start + size) for start in range(0, n, size)]
     total = np.zeros((p, p), A.dtype)
     for first in range(0, len(blocks), 2):

@@ -7,12 +7,13 @@ from ._law import without_gaps
 
 PILOT_ROWS = 512
 PILOT_COLUMNS = 48
+ORDER_COLUMNS = 2000
 PARTNERS = 4
 
 
 def order_matters(Z: np.ndarray, order: np.ndarray) -> bool:
     """Whether columns that are adjacent in `order` predict each other better than distant ones."""
-    Z = Z[:: -(-2 * len(Z) // PILOT_ROWS)].take(order, axis=1)
+    Z = Z[:: -(-2 * len(Z) // PILOT_ROWS)].take(order[:ORDER_COLUMNS], axis=1)
     values, seen = without_gaps(Z), ~np.isnan(Z)
 
     def information(lag: int) -> Array:

@@ -100,7 +100,11 @@ def _partners(
     sample: np.ndarray, summary: Array, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The columns most correlated with each of these, and the sign: 0 if the tie is weak."""
-    tame = np.clip(_distances(sample, summary), -1, 1).astype(np.float32)
+    tame = np.empty(sample.shape, dtype=np.float32)
+    parallel_map(
+        lambda rows: np.clip(_distances(sample[rows], summary), -1, 1, out=tame[rows]),
+        row_blocks(len(sample), sample.shape[1], 1 << 15),
+    )
     seen = ~np.isnan(sample)
     count = np.maximum(seen.sum(axis=0), 1).astype(np.float32)
     tame -= seen * (tame.sum(axis=0) / count)

@@ -1,16 +1,18 @@
 """The standardised sample that `Dense`, `Factor` and `Auto` learn from."""
 
+from abc import abstractmethod
 from dataclasses import replace
 
 import numpy as np
 
 from .._inputs import Array
 from .._threads import parallel_map, row_blocks
-from ._estimate import Estimate
+from ._base import CovariateModel, Estimate
 from ._holdout import choose_hidden, loss
 from ._independent import IndependentLaw
 from ._law import Law
 from ._moments import column_moments, standardised
+from ._screen import screen
 
 #: A sample holds this many entries, or ten rows for each column, up to the larger limit.
 SAMPLE_ENTRIES = 4_000_000
@@ -21,13 +23,14 @@ SINGLE_FLOPS = 1e7
 
 
 class Training:
-    """A bounded sample of the rows, and of the columns that vary, with some entries hidden.
+    """A bounded sample of the rows, and of the columns that vary, screened and partly hidden.
 
     Rows and columns are sorted by keys that come from their values, so that nothing that is
     learned here depends on the order in which they came.
     """
 
     def __init__(self, X: np.ndarray) -> None:
+        X, self.fences = screen(X)
         self.moments = column_moments(X)
         varying = np.flatnonzero(self.moments.scale > 0)
         Z, order = self._sorted_sample(X, varying)
@@ -134,3 +137,19 @@ class Training:
             piles.sum(axis=0) >= np.maximum(count, 10)
         )
         return np.where(bounded, extremes, [[-np.inf], [np.inf]])
+
+
+class TrainedModel(CovariateModel):
+    """A model that learns from a `Training` sample."""
+
+    @abstractmethod
+    def _learn(self, training: Training) -> Estimate:
+        """Estimate the parameters."""
+
+    def _guarded_estimate(self, X: np.ndarray) -> Estimate:
+        # `Training` screens for itself, so that no screened copy of X outlives the sampling.
+        return self._estimate(X)
+
+    def _estimate(self, X: np.ndarray) -> Estimate:
+        training = Training(X)
+        return self._learn(training).with_fences(training.fences)

@@ -5,6 +5,7 @@ from typing import Any
 
 from . import _options
 from ._cv import Folds
+from ._debias import debiased
 from ._folds import fold_splits
 from ._inputs import Array, Schema
 from ._model import Fit
@@ -26,6 +27,7 @@ def fit(
     fit_intercept: bool = True,
     cv: Any = 5,
     random_state: Any = 0,
+    debias: bool = False,
     rule: str = "min",
     groups: Any = None,
     sample_weight: Any = None,
@@ -76,7 +78,7 @@ def fit(
     searches = method == "lasso" and alpha is None
     table = Table.read(X, y, sample_weight)
     settings = Settings.read(table.schema, table.schema.n_features, penalty_factor, l1_ratio, tol)
-    splits = fold_splits(cv, groups, X, y, table.usable, random_state) if searches else []
+    splits = fold_splits(cv, groups, X, y, table.usable, random_state) if searches or debias else []
 
     with use_threads(n_threads):
         prepared = prepare(table, covariates, standardize, fit_intercept)
@@ -87,6 +89,8 @@ def fit(
             regression = at_penalty(sample, alpha, settings)
         else:
             regression = cross_validated(Folds.of_rows(sample, splits), settings, rule, progress)
+        if debias:
+            regression = debiased(regression, table, prepared, splits, settings, method, progress)
 
     warn_of_gaps(table.n_without_response, prepared.observed, table.schema)
     warn_unless_converged(regression.worst_gap, tol)

@@ -3,6 +3,7 @@
 Either form can open a regression problem, and score coefficients.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -83,15 +84,19 @@ class Rows:
         weights = self.weights * np.bincount(self.index, minlength=len(self.y))
         return Problem.on_data(self.X, self.y, weights, self.fit_intercept, settings)
 
-    def errors(self, columns: Indices, coefs: Array, intercepts: Array) -> Array:
-        """The mean squared error of each row of `coefs`, which belong to `columns`."""
-        total = np.zeros(len(coefs))
+    def residuals(
+        self, columns: Indices, coefs: Array, intercepts: Array
+    ) -> Iterator[tuple[Indices, Array]]:
+        """Blocks of rows, each with a column of residuals for each row of `coefs`."""
         for block in row_blocks(self.n_rows, max(len(columns), len(coefs)), 1 << 19):
             checkpoint()
             rows = self.index[block]
-            residuals = self._cut(rows, columns) @ coefs.T + intercepts - self.y[rows, None]
-            total += self.weights[rows] @ residuals**2
-        return total / self.weight
+            yield rows, self.y[rows, None] - intercepts - self._cut(rows, columns) @ coefs.T
+
+    def errors(self, columns: Indices, coefs: Array, intercepts: Array) -> Array:
+        """The mean squared error of each row of `coefs`, which belong to `columns`."""
+        blocks = self.residuals(columns, coefs, intercepts)
+        return np.sum([self.weights[rows] @ r**2 for rows, r in blocks], axis=0) / self.weight
 
     def products(self, columns: Indices | None = None) -> Products:
         """The cross-products of these columns, or of all."""

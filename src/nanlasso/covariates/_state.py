@@ -62,6 +62,7 @@ def model_state(model: CovariateModel) -> tuple[dict[str, Any], Arrays]:
     return {"model": type(model).__name__, "attributes": attributes} | description, arrays
 
 
+@np.errstate(over="raise", invalid="raise")
 def restore_model(description: dict[str, Any], arrays: Arrays, schema: Schema) -> CovariateModel:
     """The inverse of `model_state`. ValueError if the state could not have come from it."""
     try:
@@ -79,7 +80,7 @@ def restore_model(description: dict[str, Any], arrays: Arrays, schema: Schema) -
             model.estimate = replace(model.estimate, partner=partner, share=description["share"])
         model.schema = schema
         model.describe()
-    except (AttributeError, LookupError, OverflowError, TypeError) as error:
+    except (ArithmeticError, AttributeError, LookupError, TypeError) as error:
         raise ValueError(f"The saved covariate model is damaged: {error!r}.") from error
     return model
 

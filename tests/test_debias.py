@@ -26,7 +26,8 @@ def test_refits_agree_with_cvxpy():
     start = nanlasso.lasso(X, y, alpha).coef[columns]
 
     # The anchor is a set of extra rows that the plain coefficients fit exactly.
-    anchor = np.diag(np.sqrt(ANCHOR * (X[:, columns] ** 2).sum(axis=0)))
+    closest = np.sort(np.corrcoef(X[:, columns].T) ** 2)[:, -2]
+    anchor = np.diag(np.sqrt(ANCHOR * (X[:, columns] ** 2).sum(axis=0) / (1 - closest)))
     A, b = np.vstack([X[:, columns], anchor]), np.concatenate([y, anchor @ start])
     assert_allclose(refits["relaxed"].coefs[0], np.linalg.lstsq(A, b, rcond=None)[0], atol=1e-8)
     objective, coef = Objective(A, b, fit_intercept=False), start

@@ -4,20 +4,21 @@ Each is a LASSO again, with penalty factors taken from the plain coefficients, a
 the one solver. It uses the columns that the plain path uses.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from ._inputs import Array
-from ._problem import Gram, Problem, Settings, SparsePath
+from ._problem import Indices, Problem, Settings, SparsePath
 from ._results import Solution
 from ._samples import Rows
 from ._threads import checkpoint
+from .covariates._moments import reciprocal
 
-#: A ridge of this size, per unit of a column's variance, pulls a refit towards the plain fit.
-#: Between near-duplicate columns the data cannot say better, and a free refit would guess.
-ANCHOR = 0.03
+#: A ridge pulls each refitted coefficient towards the plain one: this share of the column's
+#: variance, over the share that its closest neighbour leaves unexplained. Between near-duplicate
+#: columns the data cannot say better than the plain fit, and a free refit would guess.
+ANCHOR = 0.005
 #: The minimax concave penalty lets go of a coefficient at this many times the threshold.
 CONCAVITY = 3.0
 REWEIGHTINGS = 2
@@ -25,24 +26,46 @@ REWEIGHTINGS = 2
 MAX_COLUMNS = 1000
 EXCLUDED = 1e30
 
-Solve = Callable[[Array], Solution]
+
+class _Refitter:
+    """The refits of one sample's solutions, on some of its columns."""
+
+    def __init__(self, sample: Rows, columns: Indices, settings: Settings) -> None:
+        self.gram, self.settings = sample.products(columns).gram(), settings
+        factor = settings.penalty_factor
+        self.factor = np.ones(len(columns)) if factor is None else factor[columns]
+        squares = self.gram.XtX.diagonal()
+        self.variances = squares / self.gram.weight
+        inverse = reciprocal(np.sqrt(squares), 0.0)
+        likeness = (self.gram.XtX * inverse * inverse[:, None]) ** 2
+        np.fill_diagonal(likeness, 0)
+        self.ridge = ANCHOR * squares / np.maximum(1 - likeness.max(axis=0), ANCHOR)
+        self.damped = self.gram.XtX + np.diag(self.ridge)
+
+    def relaxed(self, alpha: float, plain: Array) -> Solution:
+        """No penalty on the selected columns, and no others."""
+        return self._solve(alpha, plain, np.where(plain != 0, 0.0, EXCLUDED))
+
+    def reweighted(self, alpha: float, plain: Array) -> Solution:
+        """Local linear steps on the minimax concave penalty, whose slope falls to 0 at `limit`."""
+        limit, coef = CONCAVITY * alpha * self.settings.l1_ratio * self.factor, plain
+        for _ in range(REWEIGHTINGS):
+            size = self.variances * np.abs(coef)
+            shares = 1 - np.divide(size, limit, out=np.sign(size), where=size < limit)
+            found = self._solve(alpha, plain, shares)
+            coef = found.coef
+        return found
+
+    def _solve(self, alpha: float, plain: Array, shares: Array) -> Solution:
+        """Minimise |y - X b|^2 + sum(ridge (b - plain)^2), with `shares` of each penalty."""
+        pull = self.ridge * plain
+        Xty, yty = self.gram.Xty + pull, self.gram.yty + pull @ plain
+        settings = replace(self.settings, penalty_factor=self.factor * shares)
+        gram = replace(self.gram, XtX=self.damped, Xty=Xty, yty=yty)
+        return Problem.on_gram(gram, settings).solve(alpha)
 
 
-def _relaxed(solve: Solve, coef: Array, full_size: Array) -> Solution:
-    """No penalty on the selected columns, and no others."""
-    return solve(np.where(coef != 0, 0.0, EXCLUDED))
-
-
-def _reweighted(solve: Solve, coef: Array, full_size: Array) -> Solution:
-    """Local linear steps on the minimax concave penalty, whose slope is 0 from `full_size` on."""
-    for _ in range(REWEIGHTINGS):
-        size = np.abs(coef)
-        found = solve(1 - np.divide(size, full_size, out=np.sign(size), where=size < full_size))
-        coef = found.coef
-    return found
-
-
-REFITS = {"relaxed": _relaxed, "reweighted": _reweighted}
+REFITS = {"relaxed": _Refitter.relaxed, "reweighted": _Refitter.reweighted}
 
 
 def refit_path(
@@ -53,36 +76,11 @@ def refit_path(
         return dict.fromkeys(REFITS, plain)
     largest = np.argsort(-np.abs(plain.coefs).max(axis=0))[:MAX_COLUMNS]
     columns = plain.columns[largest]
-    gram = sample.products(columns).gram()
-    variances = gram.XtX.diagonal() / gram.weight
-    factor = 1.0 if settings.penalty_factor is None else settings.penalty_factor[columns]
-    reach = np.divide(factor, variances, out=np.zeros(len(columns)), where=variances > 0)
-    ridge = ANCHOR * gram.XtX.diagonal()
-    damped = gram.XtX + np.diag(ridge)
-
-    solutions: dict[str, list[Solution]] = {name: [] for name in REFITS}
-    for alpha, coef in zip(alphas, plain.coefs[:, largest], strict=True):
+    refitter = _Refitter(sample, columns, settings)
+    paths = {}
+    for name, refit in REFITS.items():
         checkpoint()
-        # |y - X b|^2 + sum(ridge (b - coef)^2), as a Gram matrix
-        Xty, yty = gram.Xty + ridge * coef, gram.yty + ridge @ coef**2
-        solve = _solver(replace(gram, XtX=damped, Xty=Xty, yty=yty), alpha, factor, settings)
-        for name, refit in REFITS.items():
-            solutions[name].append(
-                refit(solve, coef, CONCAVITY * alpha * settings.l1_ratio * reach)
-            )
-    return {
-        name: SparsePath(
-            columns,
-            np.array([solution.coef for solution in found]),
-            np.array([solution.intercept for solution in found]),
-            np.array([solution.gap for solution in found]),
-        )
-        for name, found in solutions.items()
-    }
-
-
-def _solver(gram: Gram, alpha: float, factor: Array | float, settings: Settings) -> Solve:
-    """Solves with each column's penalty multiplied by its share."""
-    return lambda shares: Problem.on_gram(
-        gram, replace(settings, penalty_factor=factor * shares)
-    ).solve(alpha)
+        found = [refit(refitter, *at) for at in zip(alphas, plain.coefs[:, largest], strict=True)]
+        parts = zip(*((one.coef, one.intercept, one.gap) for one in found), strict=True)
+        paths[name] = SparsePath(columns, *map(np.array, parts))
+    return paths

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._inputs import Array, Schema, read_response, read_table, read_weights
-from ._samples import Rows
+from ._samples import Products, Rows
 from ._tables import quote
 from ._threads import parallel_map, row_blocks
 from .covariates._base import CovariateModel
@@ -90,6 +90,35 @@ def prepare(table: Table, covariates: Any, standardize: bool, fit_intercept: boo
     parallel_map(rescale, row_blocks(*X.shape))
     sample = Rows(X, y - units.y_centre, weights, np.arange(len(X)), fit_intercept)
     return Prepared(sample, units, model, observed.count)
+
+
+def standardised_products(
+    parts: list[Products], observed: Moments, response: Moments, standardize: bool
+) -> Units:
+    """Replace products about the observed means of X and y by products in the solver's units."""
+    origin = np.append(observed.mean, response.mean)
+    sums = np.sum([(part.matrix[-1], part.matrix.diagonal()) for part in parts], axis=0)
+    offset, square = sums[:, :-1] / sums[0, -1]
+    centre, scales = origin + offset, np.sqrt(np.maximum(square - offset**2, 0))
+    units = choose_units(
+        observed, centre[:-1], scales[:-1], float(centre[-1]), standardize, parts[0].fit_intercept
+    )
+    shift, gain = origin - np.append(units.centre, units.y_centre), np.append(units.gain, 1)
+    for k, part in enumerate(parts):
+        parts[k] = part.mapped(shift, gain)
+    return units
+
+
+def pooled(a: Moments, b: Moments) -> Moments:
+    """The moments of two sets of rows together."""
+    count = a.count + b.count
+    share, step = b.count / np.maximum(count, 1), b.mean - a.mean
+    within = np.hypot(np.sqrt(1 - share) * a.scale, np.sqrt(share) * b.scale)
+    scale = np.hypot(within, np.sqrt(share * (1 - share)) * step)
+    empty = [a.count == 0, b.count == 0]
+    low = np.select(empty, [b.low, a.low], np.minimum(a.low, b.low))
+    high = np.select(empty, [b.high, a.high], np.maximum(a.high, b.high))
+    return Moments(count, a.mean + share * step, scale, low, high)
 
 
 def choose_units(

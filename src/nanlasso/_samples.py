@@ -28,6 +28,12 @@ class Products:
     def __add__(self, other: "Products") -> "Products":
         return Products(self.matrix + other.matrix, self.n_rows + other.n_rows, self.fit_intercept)
 
+    def mapped(self, shift: Array, gain: Array) -> "Products":
+        """The products of ([X, y] + shift) * gain."""
+        shift, gain = np.append(shift, 0), np.append(gain, 1)
+        cross = np.outer(shift, self.matrix[-1] + self.weight / 2 * shift)
+        return replace(self, matrix=(self.matrix + (cross + cross.T)) * np.outer(gain, gain))
+
     def problem(self, settings: Settings, without: "Products | None" = None) -> Problem:
         return Problem.on_gram(self.gram(without), settings)
 

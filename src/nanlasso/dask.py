@@ -1,0 +1,246 @@
+"""`fit` and `predict` for Dask arrays, with more rows than one machine holds."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import isqrt
+from numbers import Integral
+from operator import add
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.base import compute
+from dask.delayed import delayed
+
+from . import _options
+from ._chunks import Dealer, Reducer, Survey, survey
+from ._cv import Folds
+from ._fit import assemble
+from ._folds import read_groups
+from ._inputs import Array, Schema, check_rows, read_column, read_table
+from ._model import Fit
+from ._prepare import standardised_products, warn_of_gaps
+from ._problem import Settings, warn_unless_converged
+from ._regress import at_penalty, cross_validated
+from ._samples import Products
+from ._threads import use_threads
+from .covariates._base import CovariateModel, Estimate
+from .covariates._moments import Moments, column_moments
+from .covariates._resolve import as_model, fitted_model
+
+__all__ = ["MAX_COLUMNS", "fit", "predict"]
+
+#: With up to five folds. A task holds a p x p matrix for each fold, 1 GB in all at this size.
+MAX_COLUMNS = 5000
+#: A column with fewer values than this in the sample is filled with its mean over all rows.
+FEWEST_VALUES = 30
+
+
+def fit(
+    X: Any,
+    y: Any,
+    *,
+    alpha: float | None = None,
+    covariates: Any = "auto",
+    standardize: bool = True,
+    fit_intercept: bool = True,
+    cv: Any = 5,
+    random_state: Any = 0,
+    rule: str = "min",
+    sample_weight: Any = None,
+    penalty_factor: Any = None,
+    l1_ratio: float = 1.0,
+    tol: float = 1e-6,
+    n_threads: int | None = None,
+) -> Fit:
+    """`nanlasso.fit` for a Dask array X of any number of rows, and at most 5,000 columns.
+
+    One pass draws a bounded sample of rows for the covariate model. A second imputes each chunk
+    and adds up a Gram matrix for each fold, on which the LASSO is solved here.
+
+    Parameters
+    ----------
+    y, sample_weight
+        Dask arrays, chunked in any way, or vectors in memory.
+    cv
+        A number of shuffled folds, or a fold label for each row. With k folds, more than five, the
+        limit on the columns is 5,000 sqrt(5 / k).
+    n_threads
+        For the work that is done here, not in Dask's tasks.
+
+    The other arguments are those of `nanlasso.fit`.
+    """
+    _options.choice(rule, "rule", ("min", "1se"))
+    alpha = None if alpha is None else _options.number(alpha, "alpha")
+    as_model(covariates)
+    X = _whole_rows(X)
+    _check_width(X.shape[1], 1)
+    schema = Schema(X.shape[1])
+    settings = Settings.read(schema, X.shape[1], penalty_factor, l1_ratio, tol)
+    X = _with_known_rows(X)
+    if 0 in X.shape:
+        raise ValueError(f"X has {X.shape[0]} rows and {X.shape[1]} columns; it needs one of each.")
+    X = X.rechunk({0: tuple(size for size in X.chunks[0] if size)})
+    y = _beside(X, y, "y")
+    weights = None if sample_weight is None else _beside(X, sample_weight, "sample_weight")
+    dealer, labels = (Dealer(1), None) if alpha is not None else _read_cv(X, cv, random_state)
+    _check_width(X.shape[1], dealer.n_folds)
+
+    starts = np.cumsum((0, *X.chunks[0][:-1])).tolist()
+    chunks = list(zip(starts, *(_pieces(a, len(starts)) for a in (X, y, weights)), strict=True))
+    found, sample = _first_pass(chunks, *X.shape)
+    _check_count(found.n_usable, dealer.n_folds)
+    with use_threads(n_threads):
+        model = _sampled_model(covariates, sample, found.everywhere, schema)
+    del sample
+    reducer = Reducer(model, found, dealer, fit_intercept)
+    parts = _second_pass(reducer, chunks, _pieces(labels, len(chunks)))
+    if alpha is None and len(parts) < 2:
+        raise ValueError("Only one fold has usable rows. Change cv, or give alpha.")
+
+    with use_threads(n_threads):
+        units = standardised_products(parts, found.observed, found.response, standardize)
+        if alpha is None:
+            regression = cross_validated(Folds.of_products(parts), settings, rule, progress=False)
+        else:
+            regression = at_penalty(parts[0], alpha, settings)
+
+    warn_of_gaps(found.n_without_response, found.observed.count, schema)
+    warn_unless_converged(regression.worst_gap, tol)
+    rows = int(X.shape[0]), found.n_usable, found.n_without_response
+    return assemble(regression, units, model, schema, found.observed.count, rows, "lasso", settings)
+
+
+def predict(fit: Fit, X: Any) -> da.Array:
+    """`fit.predict(X)` as a lazy Dask array, in the row chunks of X."""
+    if getattr(X, "ndim", None) == 1:
+        X = X[:, None] if fit.schema.n_columns == 1 else X[None]
+    X = _whole_rows(X)
+    read_table(np.full((1, X.shape[1]), np.nan), fit.schema)
+    shared = delayed(fit, traverse=False)
+    return da.blockwise(_predict, "i", X, "ij", fit=shared, concatenate=True, meta=np.empty(0))
+
+
+def _predict(X: Any, fit: Fit) -> Array:
+    return fit.predict(X, n_threads=1) if len(X) else np.empty(0)
+
+
+def _whole_rows(X: Any) -> Any:
+    """X as a Dask array whose chunks span all its columns."""
+    if isinstance(X, np.ndarray):
+        X = da.from_array(X, name=False)
+    if not isinstance(X, da.Array):
+        raise TypeError(
+            f"X must be a Dask array, not a {type(X).__name__}. Convert a Dask frame with "
+            "X.to_dask_array(lengths=True), or use nanlasso.fit for a table in memory."
+        )
+    if X.ndim != 2:
+        raise ValueError(f"X must be a 2-D table, but it has shape {X.shape}.")
+    if np.isnan(X.shape[1]):
+        X = X.copy().compute_chunk_sizes()
+    return X.rechunk({1: -1})
+
+
+def _with_known_rows(array: Any) -> Any:
+    return array.copy().compute_chunk_sizes() if np.isnan(array.size) else array
+
+
+def _beside(X: Any, vector: Any, name: str) -> Any:
+    """A value for each row of X, in the same chunks."""
+    if name == "sample_weight" and np.isscalar(vector):
+        return da.full(X.shape[0], vector, chunks=X.chunks[:1])
+    if not isinstance(vector, da.Array):
+        vector = da.from_array(read_column(vector, name), chunks=-1, name=False)
+    vector = _with_known_rows(vector)
+    if vector.ndim == 0 or vector.shape[1:] not in ((), (1,)):
+        raise ValueError(f"{name} must be one column of values, but it has shape {vector.shape}.")
+    check_rows(vector, len(vector), X, len(X), name)
+    return (vector if vector.ndim == 1 else vector[:, 0]).rechunk(X.chunks[:1])
+
+
+def _pieces(array: Any, count: int) -> list[Any]:
+    # Left unfused, a chunk of X that y is made from is computed once for both.
+    return [None] * count if array is None else list(array.to_delayed(optimize_graph=False).flat)
+
+
+def _read_cv(X: Any, cv: Any, random_state: Any) -> tuple[Dealer, Any]:
+    if isinstance(cv, Integral):
+        seed = int(np.random.default_rng(random_state).integers(2**63))
+        return Dealer(_options.count(cv, "cv", 2), seed), None
+    if not hasattr(cv, "__len__") or isinstance(cv, str):
+        raise TypeError(f"cv must be a count or a fold label for each row, not {cv!r}.")
+    labels = _beside(X, cv if isinstance(cv, da.Array) else read_groups(cv, X, len(X), "cv"), "cv")
+    levels = read_column(da.unique(labels).compute(), "cv")
+    if (levels != levels).any():
+        raise ValueError("cv is missing in some rows. Give each a label.")
+    return Dealer(len(levels), levels=levels), labels
+
+
+def _check_width(p: int, n_folds: int) -> None:
+    limit = isqrt(MAX_COLUMNS**2 * 5 // max(n_folds, 5))
+    if p > limit:
+        folds = f" with {n_folds:,} folds" if n_folds > 5 else ""
+        raise ValueError(
+            f"X has {p:,} columns, past the limit of {limit:,}{folds}: each task holds a p x p "
+            "matrix for each fold. Drop columns, or use nanlasso.fit on rows that fit in memory."
+        )
+
+
+def _check_count(n_usable: int, n_folds: int) -> None:
+    if n_usable == 0:
+        raise ValueError("No row has both a response and a positive weight.")
+    if n_usable < n_folds:
+        raise ValueError(
+            f"{n_folds}-fold cross-validation needs at least {n_folds} rows with a response and a "
+            f"positive weight, but there are {n_usable}. Lower cv, or give alpha."
+        )
+
+
+def _first_pass(chunks: list[Any], n: int, p: int) -> tuple[Survey, np.ndarray]:
+    """The survey, and a uniform sample of the rows that holds at most 20 million entries."""
+    size = max(min(4_000_000 // p, 100_000), min(10 * p, 20_000_000 // p))
+    rows = np.sort(np.random.default_rng(0).choice(n, min(n, size), replace=False))
+    wanted = np.split(rows, np.searchsorted(rows, [chunk[0] for chunk in chunks[1:]]))
+    task = delayed(survey, nout=2)
+    results = [task(own - chunk[0], *chunk) for own, chunk in zip(wanted, chunks, strict=True)]
+    surveys, samples = zip(*results, strict=True)
+    found, *pieces = compute(_total(add, list(surveys)), *samples)
+    return found, np.concatenate(pieces)
+
+
+def _second_pass(reducer: Reducer, chunks: list[Any], labels: list[Any]) -> list[Products]:
+    """The products of each fold that has rows."""
+    task, shared = delayed(Reducer.products), delayed(reducer, traverse=False)
+    results = [task(shared, *chunk, own) for chunk, own in zip(chunks, labels, strict=True)]
+    return [part for part in _total(_add_each, results).compute() if part.n_rows]
+
+
+def _add_each(ours: list[Products], theirs: list[Products]) -> list[Products]:
+    return list(map(add, ours, theirs))
+
+
+def _total(combine: Callable[[Any, Any], Any], terms: list[Any]) -> Any:
+    """A lazy sum by pairs, so that few terms are held at once and the rounding is repeatable."""
+    if len(terms) == 1:
+        return terms[0]
+    half = len(terms) // 2
+    return delayed(combine)(_total(combine, terms[:half]), _total(combine, terms[half:]))
+
+
+def _sampled_model(
+    covariates: Any, sample: np.ndarray, everywhere: Moments, schema: Schema
+) -> CovariateModel:
+    """A model of the sample. Columns that the sample says too little of get their overall mean."""
+    if as_model(covariates).fitted:
+        return fitted_model(covariates, sample, schema)
+    seen = column_moments(sample)
+    thin = (seen.count < everywhere.count) & ((seen.count < FEWEST_VALUES) | (seen.scale == 0))
+    sample[:, thin] = np.nan
+
+    def mended(estimate: Estimate) -> Estimate:
+        mean = np.where(thin, everywhere.mean, estimate.mean)
+        return replace(estimate, mean=mean, partner=estimate.partner and mended(estimate.partner))
+
+    model = fitted_model(covariates, sample, schema)
+    model.estimate = mended(model._fitted_estimate())
+    return model

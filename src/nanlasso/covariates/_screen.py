@@ -92,8 +92,19 @@ def _borne_out(
     support = np.sort(np.maximum(support, 0), axis=1)
     # The strongest witness may be wild itself, so it counts only where there are few.
     witnesses = np.sum((signs != 0) & ~np.isnan(readings), axis=1)
-    support = support[np.arange(len(rows)), np.where(witnesses > 2, -2, -1)]
-    return (np.abs(own) / FAR) ** (2 / 3) <= support
+    trusted = support[np.arange(len(rows)), np.where(witnesses > 2, -2, -1)]
+    in_proportion = (np.abs(own) / FAR) ** (2 / 3) <= trusted
+    return in_proportion | (_crowded(rows, len(X)) & (support[:, -1] > FAR))
+
+
+def _crowded(rows: np.ndarray, n: int) -> Mask:
+    """Whether each far reading's row has more of them than accidents would put in any row."""
+    counts = np.bincount(rows)
+    log_factorials = np.cumsum(np.log(np.maximum(np.arange(counts.max() + 1), 1)))
+    # If accidents strike at a rate r in each of n rows, at most n r^k / k! rows get k of them.
+    rate = -np.log1p(-np.count_nonzero(counts) / (n + 1))
+    log_rows = np.log(n) + counts * np.log(rate) - log_factorials[counts]
+    return log_rows[rows] < np.log(0.05)
 
 
 def _partners(

@@ -44,11 +44,19 @@ def test_a_row_that_is_extreme_throughout_is_extrapolated(cls):
 
 def test_screening_keeps_what_other_columns_bear_out_and_rare_indicators():
     X = simulate.factor(10, 1, 0.9).sample(500)
-    X[0] = 20 * X[np.argmax(X[:, 0])]
+    X[0, :4] = 20 * X[np.argmax(X[:, 0]), :4]
     X[:, 9] = np.arange(500) % 100 == 7
     assert screen(X)[0] is X
     X[1, 4] = 50
     assert np.argwhere(np.isnan(screen(X)[0])).tolist() == [[1, 4]]
+
+
+def test_a_row_of_sentinels_does_not_spoil_the_others():
+    X = simulate.factor(30, 3).sample(300)
+    gappy = with_gaps(X, 0.7)
+    spoiled = np.vstack([gappy, np.full((2, 30), -999.0)])
+    clean, filled = (Auto().fit(table).impute(gappy) for table in (gappy, spoiled))
+    assert error(filled, X, gappy) < 1.02 * error(clean, X, gappy)
 
 
 def test_known_parameters_keep_the_textbook_formula():

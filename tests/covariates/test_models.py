@@ -221,8 +221,8 @@ def test_damaged_state_is_refused(models):
     for model, _ in models:
         description, arrays = model_state(model)
         for name in (name for name in arrays if not name.startswith("attribute.")):
-            for damaged in (arrays[name][None], arrays[name] * np.nan, arrays[name].astype(str)):
-                with pytest.raises(ValueError, match=r"model|saved|indices"):
+            for damaged in (arrays[name][None], arrays[name] * np.nan, arrays[name].ravel()[:0]):
+                with pytest.raises(ValueError, match=r"model|saved|ind(ex|ices)"):
                     restore_model(description, arrays | {name: damaged}, model.schema)
         for key in description:
             if description[key] != {}:

@@ -21,7 +21,8 @@ LEAST_CORRELATION = 0.3
 def screen(X: np.ndarray) -> tuple[np.ndarray, Array]:
     """X with gaps for its wild readings (X itself if there are none), and the columns' fences.
 
-    A wild reading is far out in its column, while the columns that move with it are not.
+    A wild reading is far out in its column, while the columns that move with it are not, or
+    else nearly its whole row is.
     """
     sample = _sample(X)
     blocks = row_blocks(X.shape[1], len(sample))
@@ -94,7 +95,15 @@ def _borne_out(
     witnesses = np.sum((signs != 0) & ~np.isnan(readings), axis=1)
     trusted = support[np.arange(len(rows)), np.where(witnesses > 2, -2, -1)]
     in_proportion = (np.abs(own) / FAR) ** (2 / 3) <= trusted
-    return in_proportion | (_crowded(rows, len(X)) & (support[:, -1] > FAR))
+    borne_out = in_proportion | (_crowded(rows, len(X)) & (support[:, -1] > FAR))
+    return borne_out & ~_ruined(X, rows, np.abs(own))
+
+
+def _ruined(X: np.ndarray, rows: np.ndarray, distances: Array) -> Mask:
+    """Whether most of each far reading's row is very far out, as in a row of -999."""
+    affected, which = np.unique(rows, return_inverse=True)
+    observed = X.shape[1] - np.isnan(X[affected]).sum(axis=1)
+    return (2 * np.bincount(which, distances > 2 * FAR) > observed)[which]
 
 
 def _crowded(rows: np.ndarray, n: int) -> Mask:

@@ -31,7 +31,7 @@ IMPUTERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "nanlasso": nanlasso.impute,
     "Mean fill": SimpleImputer().fit_transform,
     "KNN": KNNImputer(n_neighbors=10, weights="distance").fit_transform,
-    "Iterative": IterativeImputer(n_nearest_features=40, random_state=0).fit_transform,
+    "Iterative": IterativeImputer(n_nearest_features=30, random_state=0).fit_transform,
 }
 
 
@@ -120,7 +120,7 @@ def print_table(title: str, methods: list[str], rows: dict[str, np.ndarray]) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=3, help="draws of the gaps and the response")
+    parser.add_argument("--seeds", type=int, default=2, help="draws of the gaps and the response")
     seeds = range(parser.parse_args().seeds)
     warnings.simplefilter("ignore", ConvergenceWarning)
 

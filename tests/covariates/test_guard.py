@@ -65,3 +65,13 @@ def test_known_parameters_keep_the_textbook_formula():
     X[:, 2] = 100
     filled = Gaussian(covariance=design.covariance).fit(X).impute(X)
     np.testing.assert_allclose(filled, conditional_mean(X, design.covariance), atol=1e-9)
+
+
+def test_a_giant_among_heavy_tailed_columns_keeps_its_readings():
+    rng = np.random.default_rng(0)
+    size = np.exp(rng.standard_normal((400, 1)))
+    size[0] = 40 * size.std()
+    X = np.hstack([size * rng.uniform(0.7, 1.3, (400, 8)), rng.standard_normal((400, 20))])
+    gappy = with_gaps(X, 0.8)
+    gappy[0] = np.where(np.arange(28) == 3, np.nan, X[0])
+    assert Dense().fit(gappy).impute(gappy)[0, 3] == pytest.approx(size[0, 0], rel=0.4)

@@ -59,7 +59,7 @@ class _Doubts:
         """The completed rows Z again, without their wild readings, and where those were."""
         doubted = self._first_in_line(suspect, Z, pull)
         predicted, rest = np.empty((2, *Z.shape))
-        again = np.arange(len(Z))
+        again, own_pull = np.arange(len(Z)), pull
         # One wild reading can cover for another, which shows once the first is set aside.
         for rounds_left in reversed(range(ROUNDS)):
             predicted[again] = self._without(Z[again], missing[again] | doubted[again])
@@ -69,20 +69,31 @@ class _Doubts:
             if not (rounds_left and len(again)):
                 break
             doubted |= exposed
-            pull = np.where(exposed, rest, pull)
+            own_pull = np.where(exposed, rest, own_pull)
 
-        trusted = np.maximum(np.sum(~doubted & ~missing, axis=1, keepdims=True), 1)
-        misfit = np.maximum(np.sum((rest / self.unit) ** 2, axis=1, keepdims=True) / trusted, 1)
-        # For a lone reading with error e, pull * e is e^2 over its conditional variance.
-        errors = np.abs(Z - predicted)
-        surprise = np.minimum(np.abs(pull) * errors, self.law.precision_diagonal() * errors**2)
-        wild = (
-            doubted & (errors > LEAST_ERROR) & (surprise > (SURPRISE * self.spread) ** 2 * misfit)
-        )
+        errors = (Z - predicted) * doubted
+        wild = self._contradicted(errors, own_pull, rest, ~doubted & ~missing)
+        wild[self._move_together(errors, pull)] = False
         some = wild.any(axis=1)
         cleared = some & np.any(doubted & ~wild, axis=1)
         predicted[cleared] = self._without(Z[cleared], missing[cleared] | wild[cleared])
         return np.where(some[:, None], predicted, Z), wild
+
+    def _contradicted(self, errors: Array, pull: Array, rest: Array, trusted: Mask) -> Mask:
+        """The errors that are far too large, given how well the trusted entries fit each other."""
+        misfit = np.sum((rest / self.unit) ** 2, axis=1) / np.maximum(trusted.sum(axis=1), 1)
+        # For a lone reading with error e, pull * e is e^2 over its conditional variance.
+        surprise = np.minimum(np.abs(pull * errors), self.law.precision_diagonal() * errors**2)
+        limit = (SURPRISE * self.spread) ** 2 * np.maximum(misfit, 1)[:, None]
+        return (np.abs(errors) > LEAST_ERROR) & (surprise > limit)
+
+    def _move_together(self, errors: Array, pull: Array) -> Mask:
+        """The rows whose errors lie along a direction in which the data itself varies much.
+
+        That means well above any one column's variance, which is 1 plus the law's shrinkage.
+        """
+        most_variance = 1 + 1 / self.law.precision_diagonal()
+        return 1.5 * np.sum(pull * errors, axis=1) < np.sum(errors**2 / most_variance, axis=1)
 
     def _first_in_line(self, suspect: Mask, Z: Array, pull: Array) -> Mask:
         """The surprising suspects, and each row's farthest if it may be.

@@ -30,7 +30,7 @@ nanlasso_cython_args = [
 ]
 nanlasso_c_args = meson.get_compiler('c').get_supported_arguments('-fopenmp-simd', '-fno-math-errno')
 
-nanlasso_kernels = []
+nanlasso_kernels = ['cython_api']
 subdir('_kernels/impute')
 subdir('_kernels/solver')
 
@@ -49,7 +49,7 @@ foreach nanlasso_kernel : nanlasso_kernels
     c_args: nanlasso_c_args,
     include_directories: '_kernels/common',
     override_options: ['optimization=3'],
-    subdir: nanlasso_package / import('fs').parent(nanlasso_kernel),
+    subdir: import('fs').parent(nanlasso_package / nanlasso_kernel),
     install: true,
   )
 endforeach

@@ -1,0 +1,151 @@
+"""The kernels for other Cython modules to cimport. `cython_api.pxd` documents them."""
+
+from libc.limits cimport INT_MAX
+from libc.math cimport INFINITY, isfinite, isinf, isnan
+from libc.stdlib cimport free, malloc, qsort
+
+from ._kernels.common.buffer cimport fill
+from ._kernels.impute cimport precision as conditional
+from ._kernels.impute.blanket cimport search_blanket
+from ._kernels.solver cimport lifecycle
+from ._kernels.solver.path cimport solve_path
+from ._kernels.solver.record cimport spread_record
+from ._kernels.solver.scaled cimport solve_scaled
+from ._kernels.solver.state cimport Solver
+
+cdef enum:
+    MAX_ITER = 100000
+    BLOCK_ENTRIES = 1 << 17
+
+
+cdef int lasso(
+    Py_ssize_t n, Py_ssize_t p, const double* X, bint column_major, const double* y,
+    double alpha, bint fit_intercept, double tol, double* coef, double* intercept, double* gap,
+) noexcept nogil:
+    return solve(
+        n, p, X, column_major, y, alpha, fit_intercept, tol, coef, intercept, gap, NULL)
+
+
+cdef int sqrt_lasso(
+    Py_ssize_t n, Py_ssize_t p, const double* X, bint column_major, const double* y,
+    double alpha, bint fit_intercept, double tol, double* coef, double* intercept, double* gap,
+    double* sigma,
+) noexcept nogil:
+    if sigma == NULL:
+        return INVALID_ARGUMENT
+    return solve(
+        n, p, X, column_major, y, alpha, fit_intercept, tol, coef, intercept, gap, sigma)
+
+
+cdef int solve(
+    Py_ssize_t n, Py_ssize_t p, const double* X, bint column_major, const double* y,
+    double alpha, bint fit_intercept, double tol, double* coef, double* intercept, double* gap,
+    double* sigma,
+) noexcept with gil:
+    """The square-root LASSO if `sigma` is not NULL. The GIL is for catching the solver's errors."""
+    cdef Solver s
+    cdef bint by_column = n > 1 and (column_major or p == 1)
+    if not (0 < n <= INT_MAX and 0 < p <= INT_MAX and 0 <= alpha < INFINITY and 0 <= tol):
+        return INVALID_ARGUMENT
+    if X == NULL or y == NULL or coef == NULL or intercept == NULL or gap == NULL:
+        return INVALID_ARGUMENT
+    lifecycle.configure(&s, 1, tol, MAX_ITER, False)
+    try:
+        with nogil:
+            if not lifecycle.open_data(
+                &s, X, False, n, p, 1 if by_column else p, n if by_column else 1, y, NULL, NULL,
+                fit_intercept, lifecycle.default_memory(<double>n * p * sizeof(double)),
+            ):
+                return NOT_FINITE
+            if sigma == NULL:
+                solve_path(&s, &alpha, 1, intercept, gap)
+            else:
+                solve_scaled(&s, alpha, intercept, sigma, gap)
+            fill(p, 0, coef)
+            spread_record(&s, coef)
+        return OK if gap[0] <= tol else NOT_CONVERGED
+    except MemoryError:
+        return OUT_OF_MEMORY
+    except BaseException:
+        return INTERRUPTED
+    finally:
+        lifecycle.close(&s)
+
+
+cdef int markov_blanket(
+    Py_ssize_t p, const Py_ssize_t* indptr, const Py_ssize_t* indices,
+    const unsigned char* observed, Py_ssize_t node, unsigned char* seen,
+    Py_ssize_t* blanket, Py_ssize_t* size,
+) noexcept nogil:
+    cdef Py_ssize_t k, reached
+    if not 0 <= node < p:
+        return INVALID_ARGUMENT
+    reached, size[0] = search_blanket(indptr, indices, observed, node, p, seen, blanket), 0
+    for k in range(1, reached):
+        if observed[blanket[k]]:
+            blanket[size[0]] = blanket[k]
+            size[0] += 1
+    qsort(blanket, size[0], sizeof(Py_ssize_t), compare)
+    return OK
+
+
+cdef int compare(const void* a, const void* b) noexcept nogil:
+    cdef Py_ssize_t left = (<const Py_ssize_t*>a)[0], right = (<const Py_ssize_t*>b)[0]
+    return (left > right) - (left < right)
+
+
+cdef int impute_rows(
+    Py_ssize_t n, Py_ssize_t p, const Py_ssize_t* indptr, const Py_ssize_t* indices,
+    const double* precision, const double* mean, double* X,
+) noexcept nogil:
+    cdef Py_ssize_t step, start = 0
+    cdef double* Z
+    cdef int status = OK
+    if n < 0 or not 0 < p <= INT_MAX:
+        return INVALID_ARGUMENT
+    if not has_positive_diagonal(p, indptr, indices, precision):
+        return NOT_POSITIVE_DEFINITE
+    step = max(min(BLOCK_ENTRIES // p, n), 1)
+    Z = <double*>malloc(step * p * sizeof(double))
+    if Z == NULL:
+        return OUT_OF_MEMORY
+    while start < n and status == OK:
+        status = impute_block(
+            min(step, n - start), p, indptr, indices, precision, mean, X + start * p, Z)
+        start += step
+    free(Z)
+    return status
+
+
+cdef bint has_positive_diagonal(
+    Py_ssize_t p, const Py_ssize_t* indptr, const Py_ssize_t* indices, const double* values,
+) noexcept nogil:
+    cdef Py_ssize_t j, edge, count = 0
+    for j in range(p):
+        for edge in range(indptr[j], indptr[j + 1]):
+            count += indices[edge] == j and values[edge] > 0
+    return count == p
+
+
+cdef int impute_block(
+    Py_ssize_t n, Py_ssize_t p, const Py_ssize_t* indptr, const Py_ssize_t* indices,
+    const double* precision, const double* mean, double* X, double* Z,
+) noexcept nogil:
+    """Z is room for the centred rows, so that the observed entries of X keep every bit."""
+    cdef Py_ssize_t i, j
+    cdef int status
+    for i in range(n):
+        for j in range(p):
+            if isinf(X[i * p + j]):
+                return NOT_FINITE
+            Z[i * p + j] = X[i * p + j] - (0 if mean == NULL else mean[j])
+    status = conditional.impute_rows(n, p, indptr, indices, precision, Z)
+    if status != conditional.SOLVED:
+        return OUT_OF_MEMORY if status == conditional.OUT_OF_MEMORY else NOT_POSITIVE_DEFINITE
+    for i in range(n):
+        for j in range(p):
+            if isnan(X[i * p + j]):
+                X[i * p + j] = Z[i * p + j] + (0 if mean == NULL else mean[j])
+                if not isfinite(X[i * p + j]):
+                    return NOT_FINITE
+    return OK

@@ -4,6 +4,7 @@ import multiprocessing
 import signal
 import warnings
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from peers import Solver
@@ -11,8 +12,8 @@ from tasks import TOL, Task
 from timing import best_time, timed
 
 CRITERIA = ("gap", "suboptimality")
-#: A peer is cut off once one run takes this many times the best peer's, or this many seconds.
-PATIENCE, MOST_SECONDS = 1.5, 60
+#: A peer is cut off once one run takes this many times as long as the best peer's so far.
+PATIENCE = 1.3
 
 
 @dataclass
@@ -27,20 +28,23 @@ class Outcome:
 def _climb(task: Task, solver: Solver, best: dict[str, float], loosest: float, report) -> None:
     """Tighten the tolerance until the gap passes. SIGALRM ends the process if a run is too slow."""
     warnings.simplefilter("ignore")
-    outcome = Outcome()
-    for tol in (tol for tol in solver.ladder if tol <= loosest):
-        signal.setitimer(signal.ITIMER_REAL, min(PATIENCE * best["gap"] + 0.05, MOST_SECONDS))
-        seconds, answer = timed(lambda tol=tol: task.run(solver, tol))
+    outcome, ladder = Outcome(), [tol for tol in solver.ladder if tol <= loosest]
+    while ladder and "gap" not in outcome.tol:
+        run = partial(task.run, solver, tol := ladder.pop(0))
+        signal.setitimer(signal.ITIMER_REAL, PATIENCE * best["gap"] + 0.05)
+        seconds, answer = timed(run)
         signal.setitimer(signal.ITIMER_REAL, 0)
         errors = dict(zip(CRITERIA, task.judge(answer), strict=True))
         if met := [name for name in CRITERIA if errors[name] <= TOL and name not in outcome.tol]:
-            if seconds < min(PATIENCE * max(best[name] for name in met) + 0.05, 1):
-                seconds = min(seconds, best_time(lambda tol=tol: task.run(solver, tol)))
+            if seconds < min(PATIENCE * max(best[name] for name in met) + 0.05, 0.5):
+                seconds = min(seconds, best_time(run))
             outcome.seconds |= dict.fromkeys(met, seconds)
             outcome.tol |= dict.fromkeys(met, tol)
             report.send(outcome)
-        if "gap" in outcome.tol:
-            return
+        if outcome.tol and errors["gap"] > TOL:
+            # A rung gains about one digit of the gap, so those well short of it are skipped.
+            short = int(np.log10(errors["gap"] / TOL)) - 1
+            del ladder[: max(min(short, len(ladder) - 1), 0)]
 
 
 def race(task: Task, solver: Solver, best: dict[str, float], loosest: float = np.inf) -> Outcome:

@@ -17,7 +17,10 @@ from tasks import OTHER_FITS, TOL, WIDE_PATHS, Task, tasks
 from timing import best_time, geometric_mean, machine, markdown, milliseconds
 
 #: Cross-validation is left out above this many entries, where it takes the peers many minutes.
-MAX_CV_ENTRIES = 5e6
+MAX_CV_ENTRIES = 2e6
+#: Peers get this many times our time, or this many seconds if that is more. Where none finishes,
+#: the limit stands in for their time, and the ratio is a lower bound.
+LIMIT_RATIO, LIMIT_SECONDS = 8, 5
 
 
 @dataclass(frozen=True)
@@ -29,18 +32,22 @@ class Result:
     ours: dict[str, float]
     peers: list[tuple[str, Outcome]]
 
-    def best(self, criterion: str, only: str = "") -> tuple[float, str]:
-        found = [(o.seconds.get(criterion, np.inf), name) for name, o in self.peers if only in name]
-        return min(found, default=(np.inf, ""))
+    def best(self, criterion: str) -> tuple[float, str]:
+        found = [(o.seconds[criterion], name) for name, o in self.peers if criterion in o.seconds]
+        return min(found, default=(limit(self.ours), ""))
 
-    def ratio(self, criterion: str = "gap", only: str = "") -> float:
-        return self.best(criterion, only)[0] / self.ours[criterion]
+    def ratio(self, criterion: str = "gap") -> float:
+        return self.best(criterion)[0] / self.ours[criterion]
 
     @property
     def unconverged(self) -> list[str]:
         """The peers that ran to their tightest tolerance, with any options, and never passed."""
         excused = {name for name, o in self.peers if o.cut_off or "gap" in o.seconds}
         return sorted({name for name, _ in self.peers} - excused)
+
+
+def limit(ours: dict[str, float]) -> float:
+    return max(LIMIT_RATIO * ours["gap"], LIMIT_SECONDS)
 
 
 def warm_up() -> None:
@@ -69,7 +76,8 @@ def measure(case: Case) -> list[Result]:
     one_pass, results = best_time(lambda: case.y @ case.X, 0.02), []
     on_path: dict[int, Outcome] = {}
     for task in tasks(case, case.X.size <= MAX_CV_ENTRIES):
-        best, outcomes = dict.fromkeys(CRITERIA, np.inf), {}
+        ours = time_ours(task)
+        best, outcomes = dict.fromkeys(CRITERIA, limit(ours)), {}
         entries = [
             (i, np.inf) for i, p in enumerate(task.peers) if case.X.shape[1] <= p.max_columns
         ]
@@ -82,28 +90,26 @@ def measure(case: Case) -> list[Result]:
         if "path" in task.name:
             on_path = outcomes
         peers = [(task.peers[i].name, outcome) for i, outcome in outcomes.items()]
-        results.append(Result(case.name, task.name, task.group, one_pass, time_ours(task), peers))
+        results.append(Result(case.name, task.name, task.group, one_pass, ours, peers))
         print(*row(results[-1]), sep=" | ", file=sys.stderr, flush=True)
     return results
 
 
 def row(result: Result) -> list[str]:
     seconds, peer = result.best("gap")
-    beaten = np.isfinite(seconds)
     return [
         result.case,
         result.task,
         milliseconds(result.ours["gap"]),
         f"{result.ours['gap'] / result.one_pass:.0f}",
-        f"{milliseconds(seconds)} ({peer})" if beaten else "none finished",
-        f"{result.ratio():.1f}" if beaten else "",
-        f"{result.ratio('suboptimality'):.1f}" if beaten else "",
+        f"{milliseconds(seconds)} ({peer})" if peer else f"over {milliseconds(seconds)}",
+        f"{result.ratio():.1f}" if peer else f"over {result.ratio():.0f}",
+        f"{result.ratio('suboptimality'):.1f}",
         ", ".join(result.unconverged),
     ]
 
 
 def summary(results: list[Result]) -> str:
-    results = [result for result in results if np.isfinite(result.ratio())]
     groups = {
         group: [result.ratio() for result in results if result.group == group]
         for group in (WIDE_PATHS, "Square-root LASSO", OTHER_FITS)

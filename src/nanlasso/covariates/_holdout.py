@@ -12,6 +12,9 @@ COLUMN_SHARE = 0.15
 #: Two columns go missing together if their patterns of gaps correlate above this.
 TOGETHER = 0.6
 PATTERN_ROWS = 400
+#: Scoring a model means imputing every row that has a hidden entry, so those rows are limited.
+SCORED_ENTRIES = 1_000_000
+FEWEST_ROWS = 250
 
 
 def choose_hidden(missing: Mask) -> Mask:
@@ -30,10 +33,12 @@ def choose_hidden(missing: Mask) -> Mask:
 
     # A complete column may still be missing from new rows, so every column has some chance.
     weight = rate[seeds] + 0.1 * rate.mean() + 1 / n
-    observed = n * (1 - rate)
+    step = max(1, n // max(FEWEST_ROWS, SCORED_ENTRIES // p))
+    observed = n / step * (1 - rate)
     wanted = min(ENOUGH * np.sqrt(group_size.mean()), SHARE * observed.sum())
     chance = np.minimum(weight * wanted / (weight @ observed[seeds]), COLUMN_SHARE) / group_size
-    drawn = rng.random((n, len(seeds)), dtype=np.float32) < chance.astype(np.float32)
+    drawn = np.zeros((n, len(seeds)), dtype=bool)
+    drawn[::step] = rng.random(drawn[::step].shape, dtype=np.float32) < chance.astype(np.float32)
     if len(grouped):
         hidden = drawn[:, grouped].astype(np.float32) @ companions > 0
         hidden[:, seeds] |= drawn

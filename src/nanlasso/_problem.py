@@ -1,6 +1,7 @@
 """A validated regression problem, and the calls that run the solver core on it."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +12,7 @@ from . import _options
 from ._inputs import Array, read_penalty_factor
 from ._kernels.solver.core import Solver
 from ._results import Path, Solution, SqrtSolution
+from ._svd_solver import Found, SvdSolver, TooLargeError
 from ._threads import stop_byte
 from .penalty import quantile
 
@@ -18,6 +20,12 @@ Indices = NDArray[np.intp]
 
 MAX_ITER = 100_000
 N_ALPHAS = 100
+#: No method would narrow a gap below this, whatever `tol` asks.
+ROUNDING_GAP = 1e-13
+#: Terms 500 times the size of y cancel this much, and show that columns are nearly dependent.
+CANCELLATION = 1e-9
+#: The square-root gap is divided by sigma, which magnifies its rounding.
+SQRT_CANCELLATION = 1e-12
 
 
 class ConvergenceWarning(UserWarning):
@@ -94,6 +102,9 @@ class Problem:
         # A Gram matrix is used as it is given, so there the penalty is multiplied by n instead.
         self._alpha_unit = 1.0
         self._means: tuple[Array, float] | None = None
+        # What the SVD solver needs, while it may be asked for a second opinion.
+        self._data: tuple[np.ndarray, Array, Array | None, bool] | None = None
+        self._svd: SvdSolver | None = None
 
     @classmethod
     def on_data(
@@ -102,6 +113,8 @@ class Problem:
         problem = cls(X.shape[1], settings)
         if not problem.solver.open_data(X, y, weights, settings.penalty_factor, fit_intercept):
             raise NotFiniteError("X or y is too large: its squares overflow. Rescale it.")
+        if not settings.descent_only and settings.max_iter >= MAX_ITER:
+            problem._data = X, y, weights, fit_intercept
         return problem
 
     @classmethod
@@ -125,10 +138,23 @@ class Problem:
         coef = self._coefs(1)
         if self._means is not None:
             intercept = float(self._means[1] - coef @ self._means[0])
+        if not gap <= self._trusted_gap() and (found := self._by_svd(SvdSolver.solve, alpha, coef)):
+            coef, intercept, gap = found.coef, found.intercept, found.gap
         return Solution(coef, intercept, alpha, gap, gap <= self.settings.tol, self.solver.n_iter)
 
     def sparse_path(self, alphas: Array) -> SparsePath:
         """`alphas` must fall."""
+        found = self._trace(alphas)
+        if found.gaps.max() <= self._trusted_gap():
+            return found
+        path = self._spread(alphas, found)
+        columns = np.flatnonzero(path.coefs.any(axis=0))
+        return SparsePath(columns, path.coefs[:, columns], path.intercepts, path.gaps)
+
+    def path(self, alphas: Array) -> Path:
+        return self._spread(alphas, self._trace(alphas))
+
+    def _trace(self, alphas: Array) -> SparsePath:
         intercepts, gaps = np.empty(len(alphas)), np.empty(len(alphas))
         self.solver.solve_path(alphas * self._alpha_unit, intercepts, gaps)
         used, values = self.solver.used_coefs()
@@ -138,18 +164,42 @@ class Problem:
             intercepts = self._means[1] - coefs @ self._means[0][columns]
         return SparsePath(columns, coefs, intercepts, gaps)
 
-    def path(self, alphas: Array) -> Path:
-        found = self.sparse_path(alphas)
+    def _spread(self, alphas: Array, traced: SparsePath) -> Path:
+        """The path just traced, on all columns, with its failures mended."""
         coefs = self._coefs(len(alphas)).reshape(-1, len(alphas)).T
-        converged = bool(found.gaps.max() <= self.settings.tol)
-        return Path(alphas, coefs, found.intercepts, found.gaps, converged)
+        intercepts, gaps = traced.intercepts, traced.gaps
+        for k in np.flatnonzero(~(gaps <= self._trusted_gap())):
+            if found := self._by_svd(SvdSolver.solve, alphas[k], coefs[k]):
+                coefs[k], intercepts[k], gaps[k] = found.coef, found.intercept, found.gap
+        return Path(alphas, coefs, intercepts, gaps, bool(gaps.max() <= self.settings.tol))
 
     def solve_sqrt(self, alpha: float | None) -> SqrtSolution:
         """The square-root LASSO, for a problem on data."""
         alpha = self._pivotal_alpha() if alpha is None else alpha
         intercept, gap, sigma = self.solver.solve_sqrt(alpha)
-        coef, converged = self._coefs(1), gap <= self.settings.tol
+        coef = self._coefs(1)
+        trusted = gap <= self._trusted_gap(SQRT_CANCELLATION)
+        if not trusted and (found := self._by_svd(SvdSolver.solve_sqrt, alpha, coef)):
+            coef, intercept, gap, sigma = found.coef, found.intercept, found.gap, found.sigma
+        converged = gap <= self.settings.tol
         return SqrtSolution(coef, intercept, alpha, gap, converged, self.solver.n_iter, sigma)
+
+    def _by_svd(self, solve: Callable[..., Found], alpha: float, coef: Array) -> Found | None:
+        """A second opinion on the kernels' `coef`, where the SVD solver can give one."""
+        settings = self.settings
+        if self._data is None:
+            return None
+        try:
+            if self._svd is None:
+                self._svd = SvdSolver(*self._data, settings.penalty_factor, settings.l1_ratio)
+            return solve(self._svd, alpha, np.nan_to_num(coef, posinf=0, neginf=0))
+        except TooLargeError:
+            self._data = None
+            return None
+
+    def _trusted_gap(self, cancellation: float = CANCELLATION) -> float:
+        tol = max(self.settings.tol, ROUNDING_GAP)
+        return tol if self.solver.cancellation < cancellation else min(tol, cancellation)
 
     def _coefs(self, n_solutions: int) -> Array:
         coefs = np.zeros(self.n_features * n_solutions)

@@ -111,6 +111,10 @@ cdef class Solver:
     def n_iter(self):
         return self.s.n_iter
 
+    @property
+    def cancellation(self):
+        return self.s.cancellation
+
     def column_norms(self, double[::1] out):
         copy(self.s.design.p, self.s.design.norm, &out[0])
 

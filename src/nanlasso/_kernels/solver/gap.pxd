@@ -1,6 +1,7 @@
 from .state cimport Solver
 
 cdef double rounding(const Solver* s) noexcept nogil
+cdef double cancellation(Solver* s, const double* coef) noexcept nogil
 cdef double residual_square(
     const Solver* s, const double* coef, const double* gradient) noexcept nogil
 cdef double penalty(const Solver* s, const double* coef) noexcept nogil

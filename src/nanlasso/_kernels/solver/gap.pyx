@@ -26,6 +26,18 @@ cdef double rounding(const Solver* s) noexcept nogil:
     return 8 * DBL_EPSILON * size
 
 
+cdef double cancellation(Solver* s, const double* coef) noexcept nogil:
+    """What that rounding may hide of a gap. It counts where huge coefficients offset each other."""
+    cdef double total = 0
+    cdef Py_ssize_t k
+    for k in range(s.work.size):
+        total += (s.work.norm[k] * coef[k]) ** 2
+    total *= 16 * DBL_EPSILON
+    if total > s.cancellation * s.design.response_square:
+        s.cancellation = total / s.design.response_square
+    return total
+
+
 cdef double residual_square(
     const Solver* s, const double* coef, const double* gradient,
 ) noexcept nogil:
@@ -54,7 +66,7 @@ cdef double duality_gap(const Solver* s, double alpha) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(w.size):
         g = fabs(w.gradient[k] - l2 * w.factor[k] * w.coef[k])
-        bound = max(l1 * w.factor[k], noise * w.norm[k])
+        bound = l1 * w.factor[k] + noise * w.norm[k]
         if t * g > bound:
             t = bound / g
     for k in range(w.size):

@@ -1,5 +1,6 @@
 """Sets a solver up on data or on a Gram matrix, and frees it. The input must outlive the solver."""
 
+from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, sqrt
 from libc.stdlib cimport free
 from libc.string cimport memset
@@ -7,6 +8,7 @@ from libc.string cimport memset
 from ..common.buffer cimport copy, doubles, fill, indices
 from .check cimport check
 from .design cimport survey
+from .gap cimport residual_square, rounding
 from .screening cimport admit_all
 from .state cimport Design, Solver, WorkingSet
 from .working_set cimport admit
@@ -106,18 +108,22 @@ cdef void _start_at_zero(Solver* s) noexcept nogil:
 
 
 cdef int warm_start(Solver* s, const double* coef) except -1 nogil:
-    """Start a solver that is open on data from these coefficients."""
+    """Start a solver that is open on data from these coefficients, if they fit better than zero."""
     cdef WorkingSet* w = &s.work
-    cdef double alpha = 0
+    cdef double alpha = 0, at_zero = s.design.response_square
     cdef Py_ssize_t j
-    if s.design.response_square == 0:
+    if at_zero == 0:
         return 0
     for j in range(s.design.p):
         if coef[j] != 0 and s.design.norm[j] > 0:
             if w.position[j] < 0:
                 admit(s, j)
             w.coef[w.position[j]] = coef[j]
-    return check(s, &alpha, w.coef, 1)
+    check(s, &alpha, w.coef, 1)
+    if not residual_square(s, w.coef, w.gradient) + rounding(s) ** 2 / DBL_EPSILON < at_zero:
+        fill(w.size, 0, w.coef)
+        check(s, &alpha, w.coef, 1)
+    return 0
 
 
 cdef void close(Solver* s) noexcept nogil:

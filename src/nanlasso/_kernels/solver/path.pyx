@@ -8,6 +8,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from ..common.buffer cimport copy, reserve
 from ..common.watch cimport VECTOR_COST
 from .check cimport check
+from .gap cimport cancellation
 from .record cimport record, start_record
 from .restricted cimport next_level, solve_restricted
 from .screening cimport widen
@@ -32,6 +33,7 @@ cdef int solve_path(
         passed = _advance(s, alphas + done, count - done, gaps + done, failures)
         for t in range(passed):
             intercepts[done] = record(s, done, s.batch.values + t * s.work.size)
+            gaps[done] += cancellation(s, s.batch.values + t * s.work.size)
             gaps[done] = gaps[done] / at_zero if at_zero > 0 else 0
             done += 1
         failures = 0 if passed > 0 else failures + 1

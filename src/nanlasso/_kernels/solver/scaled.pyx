@@ -13,7 +13,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from ..common.blas cimport dot
 from ..common.buffer cimport reserve
 from .check cimport check
-from .gap cimport penalty, residual_square, rounding
+from .gap cimport cancellation, penalty, residual_square, rounding
 from .path cimport MAX_EVICTING_CHECKS
 from .record cimport record, start_record
 from .restricted cimport solve_restricted
@@ -42,7 +42,8 @@ cdef int solve_scaled(
     while at_zero > 0 and retries < MAX_RETRIES:
         sigma[0] = _settle_everywhere(s, alpha, &scale, floor * at_zero, accuracy)
         dual = max(dual, _dual(s, alpha, scale, sigma[0]))
-        gap[0] = max(sigma[0] + alpha * penalty(s, s.work.coef) - dual, 0.0) / at_zero
+        gap[0] = fabs(sigma[0] + alpha * penalty(s, s.work.coef) - dual) / at_zero
+        gap[0] += cancellation(s, s.work.coef) / s.design.response_square
         if scale <= floor * at_zero and floor > LAST_FLOOR:
             floor = LAST_FLOOR if gap[0] <= s.tol else max(floor / 10, LAST_FLOOR)
         elif gap[0] <= s.tol:
@@ -120,13 +121,13 @@ cdef double _dual(const Solver* s, double alpha, double sigma, double size) noex
         g = fabs(w.gradient[k])
         if alpha * w.factor[k] == 0 and g > noise * w.norm[k]:
             return 0
-        if l2 == 0 and l1 * w.factor[k] > 0 and g > noise * w.norm[k]:
-            divisor = max(divisor, g / (l1 * w.factor[k]))
+        if l2 == 0 and l1 * w.factor[k] > 0:
+            divisor = max(divisor, (g - noise * w.norm[k]) / (l1 * w.factor[k]))
     # b'r = |r|^2 + coef'gradient
     value = size * size + dot(w.size, w.coef, w.gradient) - noise * noise / (64 * DBL_EPSILON)
     value /= divisor
     for k in range(w.size):
-        g = fabs(w.gradient[k]) / divisor - l1 * w.factor[k]
+        g = (fabs(w.gradient[k]) - noise * w.norm[k]) / divisor - l1 * w.factor[k]
         if g > 0 and l2 * w.factor[k] > 0:
             value -= g * g / (2 * l2 * w.factor[k])
     return value

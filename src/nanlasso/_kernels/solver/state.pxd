@@ -71,6 +71,7 @@ cdef struct Solver:
     bint descent_only
     Py_ssize_t max_iter, n_iter
     double level  # the last penalty solved for
+    double cancellation  # the most in any solution so far, relative to b'b
     # The gradient of every column at the last check, and at a second penalty, for its trend.
     double* gradient
     double* other_gradient

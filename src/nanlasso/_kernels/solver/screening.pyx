@@ -24,8 +24,10 @@ cdef double widen(
     """
     cdef WorkingSet* w = &s.work
     cdef double least = last * s.l1_ratio * (NEAR if first == last else 1), cutoff = 0
-    cdef Py_ssize_t i, limit = _growth(s)
-    cdef Py_ssize_t count = _list_candidates(s, first, least if w.size > 0 else 0)
+    cdef Py_ssize_t i, cheap = _cheap_growth(s, first != last)
+    cdef Py_ssize_t limit = max(_growth(s), cheap), count = _list_candidates(s, first, least)
+    if count < cheap and (first != last or w.size == 0):
+        count, limit = _list_candidates(s, first, 0), cheap
     if count > limit:
         count = keep_best(s.chosen, s.score, count, limit, s.spare)
         cutoff = s.spare[0]
@@ -33,7 +35,7 @@ cdef double widen(
         admit_all(s)
         return 0
     if may_evict:
-        _make_room(s, first, count, max(least, cutoff))
+        _make_room(s, first, count, cutoff if cutoff > 0 else least)
     for i in range(count):
         admit(s, s.chosen[i])
     return cutoff if cutoff > last * s.l1_ratio else 0
@@ -50,19 +52,25 @@ cdef Py_ssize_t _growth(const Solver* s) noexcept nogil:
     """Double the set, or triple it if nearly all of it is in use."""
     cdef Py_ssize_t size = s.work.size, room = s.work.max_gram - size
     cdef Py_ssize_t count = 2 * size if 10 * support_size(s) > 9 * size else size
-    # The Gram matrix of this many columns costs about as much as a pass over X.
-    cdef Py_ssize_t balanced = <Py_ssize_t>sqrt(2.0 * VECTOR_COST * s.design.p)
-    if room >= 0:
-        count = min(count, max(room, size // 10))
-    return max(count, min(max(balanced, 16), 48))
+    return max(min(count, max(room, size // 10)) if room >= 0 else count, 16)
+
+
+cdef Py_ssize_t _cheap_growth(const Solver* s, bint batch) noexcept nogil:
+    """How many newcomers add to the Gram matrix only a fraction of a check's cost.
+
+    That many are admitted even on weak evidence, since a check that fails costs more.
+    """
+    cdef double size = s.work.size, entries = (12 if batch else 1) * s.design.p
+    cdef Py_ssize_t count = <Py_ssize_t>(sqrt(size * size + entries) - size)
+    return max(min(count, 2 * s.design.rank, s.work.max_gram - s.work.size), 1)
 
 
 cdef bint _all_is_cheaper(const Solver* s, Py_ssize_t count, Py_ssize_t checks) noexcept nogil:
     """Whether the part of the Gram matrix that will not be needed costs less than the checks."""
     cdef double p = s.design.p, size = s.work.size + count, active = support_size(s)
-    if checks == 1 and 2 * s.work.n_gram < size and p < 1.6 * size and p <= s.work.max_packed:
+    if checks == 1 and 2 * s.work.n_gram < size and p < 1.3 * size and p <= s.work.max_packed:
         return True  # descent leads, and a few more columns cost it no more than checking them
-    cdef double check = 2 * p * (2 * VECTOR_COST + min(1.5 * checks, size))
+    cdef double check = 2 * p * (2 * VECTOR_COST + min(1.8 * checks, size))
     # A set that is well used will go on growing along the path.
     size = max(size, min(size + min(count, active) * (checks / 12.0), 1.3 * s.design.rank))
     return p <= s.work.max_gram and p * p - size * size <= check

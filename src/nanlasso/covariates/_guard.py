@@ -74,7 +74,7 @@ class _Doubts:
         errors = (Z - predicted) * doubted
         wild = self._contradicted(errors, own_pull, rest, ~doubted & ~missing)
         wild[self._move_together(errors, pull)] = False
-        some = wild.any(axis=1)
+        some = np.count_nonzero(wild, axis=1) > 0
         cleared = some & np.any(doubted & ~wild, axis=1)
         predicted[cleared] = self._without(Z[cleared], missing[cleared] | wild[cleared])
         return np.where(some[:, None], predicted, Z), wild

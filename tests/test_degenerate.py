@@ -113,3 +113,19 @@ def test_a_penalty_near_the_rounding_of_the_gradient(share, monkeypatch):
         X, y, _ = regression(30, 3, seed, noise=3)
         for solve in (nanlasso.lasso, nanlasso.sqrt_lasso):
             np.testing.assert_allclose(solve(X, y, share).coef, solve(X, y, 0).coef, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("gram", "correlation"),
+    [([[1, 0.9, -0.9], [0.9, 1, 0.9], [-0.9, 0.9, 1]], [0.5] * 3), (np.eye(3), [0.9] * 3)],
+)
+def test_indefinite_gram_input_is_refused(gram, correlation):
+    with pytest.raises(ValueError, match="positive semidefinite"):
+        nanlasso.lasso_path_gram(gram, correlation, 1, 10)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_unstandardised_columns_whose_squares_leave_double_precision_are_refused(unit):
+    X, y, _ = regression(30, 3)
+    with pytest.raises(ValueError, match="Rescale"):
+        nanlasso.fit(X * unit, y, standardize=False)

@@ -101,7 +101,7 @@ def mean_and_se(errors: Array, weights: Array) -> tuple[Array, Array]:
     """Over the folds, which are the rows of `errors`."""
     shares = weights / weights.sum()
     mean = shares @ errors
-    return mean, np.sqrt(shares @ (errors - mean) ** 2 / max(len(weights) - 1, 1))
+    return mean, np.hypot.reduce((errors - mean).T * np.sqrt(shares / max(len(weights) - 1, 1)), -1)
 
 
 def summarise(alphas: Array, errors: Array, weights: Array, rule: str) -> CrossValidation:

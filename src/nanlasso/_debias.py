@@ -135,6 +135,6 @@ def _clear_winner(choices: dict[str, _Choice], base: _Choice, tests: list[Rows])
     reference, gains = base.losses(tests), {"plain": 0.0}
     for name, choice in choices.items():
         gain = reference - choice.losses(tests)
-        if gain.sum() > EVIDENCE * gain.std() * np.sqrt(len(gain)):
+        if gain.sum() > EVIDENCE * np.hypot.reduce(gain - gain.mean()):
             gains[name] = gain.sum()
     return max(gains, key=gains.__getitem__)

@@ -16,6 +16,7 @@ Array = NDArray[np.float64]
 
 #: BLAS counts rows and columns in 32 bits.
 MAX_DIMENSION = 2**31 - 1
+MAX_MAGNITUDE = 1e140
 
 _DOUBLE, _SINGLE = np.dtype(np.float64), np.dtype(np.float32)
 
@@ -114,7 +115,16 @@ def read_response(y: Any, X: Any, n_rows: int, *, allow_missing: bool = False) -
             )
         if np.isnan(y).all():
             raise ValueError(f"y is missing in all {n_rows} rows, so there is nothing to fit.")
+        check_magnitude(np.nanmax(np.abs(y)), "y")
     return y
+
+
+def check_magnitude(size: float, name: str) -> None:
+    if size and not 1 / MAX_MAGNITUDE < size < MAX_MAGNITUDE:
+        raise ValueError(
+            f"{name} has values of size {size:.1g}, whose squares leave double precision. "
+            "Rescale it."
+        )
 
 
 def read_weights(sample_weight: Any, X: Any, n_rows: int) -> Array | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._inputs import Array, Schema, read_response, read_table, read_weights
+from ._inputs import Array, Schema, check_magnitude, read_response, read_table, read_weights
 from ._samples import Products, Rows
 from ._tables import quote
 from ._threads import parallel_map, row_blocks
@@ -133,6 +133,8 @@ def choose_units(
     constant = observed.low == observed.high
     scales = np.where(constant, 0, scales)
     sizes = scales
+    if not standardize:
+        check_magnitude(scales.max(), "X")
     if not fit_intercept:
         sizes = np.where(constant & (observed.count > 1), np.abs(centre), scales)
         centre, y_centre = np.zeros_like(centre), 0.0
@@ -144,13 +146,16 @@ def choose_units(
 def _weighted_moments(X: Array, shares: Array, observed: Moments) -> tuple[Array, Array]:
     """Means and standard deviations. Sums about the observed means lose no digits."""
 
+    gain = reciprocal(observed.scale, 1.0)
+
     def sums(rows: slice) -> Array:
         deviations = X[rows] - observed.mean
+        deviations *= gain
         return np.array([shares[rows] @ deviations, shares[rows] @ (deviations * deviations)])
 
     blocks = row_blocks(len(X), X.shape[1], max(1 << 17, 32 * X.shape[1]))
     offset, square = np.sum(parallel_map(sums, blocks), axis=0)
-    return observed.mean + offset, np.sqrt(np.maximum(square - offset**2, 0))
+    return observed.mean + offset / gain, np.sqrt(np.maximum(square - offset**2, 0)) / gain
 
 
 def warn_of_gaps(n_without_response: int, observed: Array, schema: Schema) -> None:

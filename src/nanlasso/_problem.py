@@ -33,7 +33,7 @@ class ConvergenceWarning(UserWarning):
 
 
 class NotFiniteError(ValueError):
-    """The solver's first pass met a NaN, an infinity or an overflow."""
+    """The solver's first pass met a NaN, an infinity, an overflow or an underflow."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +112,7 @@ class Problem:
     ) -> "Problem":
         problem = cls(X.shape[1], settings)
         if not problem.solver.open_data(X, y, weights, settings.penalty_factor, fit_intercept):
-            raise NotFiniteError("X or y is too large: its squares overflow. Rescale it.")
+            raise NotFiniteError("The squares of X or y overflow or underflow. Rescale it.")
         if not settings.descent_only and settings.max_iter >= MAX_ITER:
             problem._data = X, y, weights, fit_intercept
         return problem

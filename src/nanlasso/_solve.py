@@ -25,6 +25,9 @@ from ._problem import (
 from ._results import Path, Solution, SqrtSolution
 from ._threads import row_blocks
 
+#: The relative error allowed in Gram input, which may have been summed in float32.
+GRAM_SLACK = 1e-5
+
 
 def lasso(
     X: Any,
@@ -125,6 +128,7 @@ def lasso_path_gram(
     settings = Settings.read(XtX, len(gram), penalty_factor, l1_ratio, tol, solver, max_iter)
     problem = Problem.on_gram(Gram(gram, correlation, yty, n, int(min(n, 2**53)) or 1), settings)
     path = _trace(problem, alphas, n_alphas, eps)
+    _check_residual(gram, correlation, yty, path.coefs[path.alphas.argmin()])
     warn_unless_converged(path.gaps.max(), tol)
     return path
 
@@ -202,7 +206,7 @@ def _check_gram(gram: Array, correlation: Array, response_square: float) -> None
     refuse_nonfinite(gram, "XtX")
     if (gram.diagonal() < 0).any():
         raise ValueError("XtX has a negative diagonal entry, so it is not X'X for any X.")
-    norms, slack = np.sqrt(gram.diagonal()), 1e-5
+    norms, slack = np.sqrt(gram.diagonal()), GRAM_SLACK
     for rows in row_blocks(*gram.shape):
         block, bound = gram[rows, rows.start :], np.outer(norms[rows], norms[rows.start :])
         if (np.abs(block - gram[rows.start :, rows].T) > slack * bound).any():
@@ -211,3 +215,14 @@ def _check_gram(gram: Array, correlation: Array, response_square: float) -> None
             raise ValueError("XtX implies a correlation above 1, so it is not X'X for any X.")
     if (np.abs(correlation) > (1 + slack) * norms * np.sqrt(response_square)).any():
         raise ValueError("Xty is too large for XtX and yty. All three must come from one X and y.")
+
+
+@np.errstate(all="ignore")
+def _check_residual(gram: Array, correlation: Array, response_square: float, coef: Array) -> None:
+    """A solution with a negative sum of squares shows what `_check_gram` cannot."""
+    square = response_square + coef @ (gram @ coef - 2 * correlation)
+    if not -GRAM_SLACK * (response_square + gram.diagonal() @ coef**2) <= square < np.inf:
+        raise ValueError(
+            "XtX, Xty and yty are not positive semidefinite together, so they are not from one X "
+            "and y. Pairwise covariances of data with gaps often are not: use nanlasso.fit."
+        )

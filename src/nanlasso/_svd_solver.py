@@ -195,7 +195,8 @@ def _without(basis: Array, values: Array) -> Array:
 def _reduced(X: np.ndarray, y: Array, weights: Array | None, centre: bool) -> tuple[Array, Array]:
     """At most p + 1 rows with the products of the centred and weighted [X, y], and its means."""
     n, width = len(X), X.shape[1] + 1
-    shares = np.full(n, 1 / n) if weights is None else weights / weights.sum()
+    shares = np.ones(n) if weights is None else weights / weights.max()
+    shares /= shares.sum()
     blocks = row_blocks(n, width, max(1 << 17, width * width))
     origin, offset = np.append(X[shares.argmax()], y[shares.argmax()]) * centre, np.zeros(width)
     for rows in blocks if centre else []:

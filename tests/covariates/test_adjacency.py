@@ -88,3 +88,21 @@ def test_the_blanket_is_the_boundary_of_the_component(p, density, fraction, seed
 def test_a_bad_mask_or_node_is_refused(observed, node):
     with pytest.raises(ValueError, match=r"observed|node"):
         markov_blanket(CHAIN, observed, node)
+
+
+def test_malformed_lists_and_diagonals_are_refused():
+    lists, diagonals = sparse.lil_array(np.eye(6)), sparse.dia_array(np.ones((6, 6)))
+    lists.data[0] = [1.0] * 100_000
+    diagonals.offsets = diagonals.offsets[:1]
+    for matrix in (lists, diagonals):
+        with pytest.raises(ValueError, match="not a valid matrix"):
+            Graph(matrix)
+
+
+def test_an_adjacency_edited_on_the_model_is_read_again():
+    X, model = np.random.default_rng(0).standard_normal((20, 6)), Graph(np.eye(6, k=1))
+    model.adjacency = np.eye(6, k=2)
+    assert model.fit(X).adjacency.nnz == 8
+    model.adjacency.indices[0] = 10**8
+    with pytest.raises(ValueError, match="not a valid matrix"):
+        model.fit(X)

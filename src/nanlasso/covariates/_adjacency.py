@@ -49,7 +49,7 @@ def _to_csr(matrix: Any) -> "csr_array":
 
 
 def _entries(matrix: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rows, columns and values. scipy's conversions trust `indptr`, so it is checked first."""
+    """Rows, columns and values. scipy's conversions trust a matrix's parts, so they are checked."""
     if isinstance(matrix, np.ndarray):
         rows, columns = np.nonzero(matrix != 0)
         return rows, columns, matrix[rows, columns]
@@ -58,6 +58,12 @@ def _entries(matrix: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         matrix.check_format(full_check=True)
         if (np.diff(matrix.indptr) < 0).any():  # which that misses when the last pointer is 0
             raise ValueError("indptr must not decrease")
+    elif matrix.format == "dia":
+        matrix = type(matrix)((matrix.data, matrix.offsets), shape=matrix.shape)
+    elif matrix.format == "lil":
+        lengths = [len(row) for row in matrix.rows]
+        if len(lengths) != matrix.shape[0] or lengths != [len(row) for row in matrix.data]:
+            raise ValueError("its rows and data differ in length")
     entries = matrix.tocoo()
     return entries.row, entries.col, entries.data
 

@@ -61,8 +61,10 @@ class Graph(CovariateModel):
 
     def _estimate(self, X: np.ndarray) -> Estimate:
         p = X.shape[1]
-        if self._given and self.adjacency.shape[0] != p:
-            raise ValueError(f"X has {p} columns, but adjacency has {self.adjacency.shape[0]}.")
+        if self._given:
+            self.adjacency = read_adjacency(self.adjacency)  # which the caller may have edited
+            if (size := self.adjacency.shape[0]) != p:
+                raise ValueError(f"X has {p} columns, but adjacency has {size}.")
         moments = column_moments(X)
         if self.estimator == "plugin":
             if self.bandwidth is not None:

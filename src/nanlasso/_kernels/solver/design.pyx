@@ -1,5 +1,6 @@
 """Reads X in place, in either order and precision, as the centred and weighted matrix A."""
 
+from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport fabs, isfinite, sqrt
 
 from ..common.blas cimport axpy, dot, product, real
@@ -29,7 +30,7 @@ cdef enum:
 cdef int survey(
     Design* d, const double* y, const double* weight, bint centre, Watch* watch,
 ) except -1 nogil:
-    """One pass for the means, norms and correlations. Returns 0 if any of them is not finite.
+    """One pass for the means, norms and correlations. Returns 0 if they leave double precision.
 
     Sums are taken about one row's values, so a large mean costs no digits, and a constant column
     gets a norm of exactly 0.
@@ -42,6 +43,8 @@ cdef int survey(
         _add_moments(d, <const float*>d.values, origin if centre else -1, offset, watch)
     else:
         _add_moments(d, <const double*>d.values, origin if centre else -1, offset, watch)
+    finite &= not _underflows(d.response, d.n, &d.response_square, 1)
+    finite &= not _underflows(offset, d.p, d.norm, d.p)
     d.direct = not d.single
     for j in range(d.p):
         finite &= isfinite(d.norm[j]) != 0
@@ -53,6 +56,20 @@ cdef int survey(
     return finite
 
 
+cdef bint _underflows(
+    const double* values, Py_ssize_t n_values, const double* squares, Py_ssize_t n_squares,
+) noexcept nogil:
+    """Whether all the sums of squares are too small to hold their digits, yet not for zeros."""
+    cdef Py_ssize_t i
+    for i in range(n_squares):
+        if squares[i] > DBL_MIN / DBL_EPSILON:
+            return False
+    for i in range(n_values):
+        if values[i] != 0:
+            return True
+    return False
+
+
 cdef Py_ssize_t _weigh_rows(Design* d, const double* weight) noexcept nogil:
     """Set `root` and `rank`, and return the heaviest row."""
     cdef Py_ssize_t i, heaviest = 0
@@ -62,12 +79,14 @@ cdef Py_ssize_t _weigh_rows(Design* d, const double* weight) noexcept nogil:
         fill(d.n, 1 / sqrt(d.n), d.root)
         return 0
     for i in range(d.n):
-        total += weight[i]
         d.rank -= weight[i] == 0
         if weight[i] > weight[heaviest]:
             heaviest = i
     for i in range(d.n):
-        d.root[i] = sqrt(weight[i] / total)
+        d.root[i] = weight[i] / weight[heaviest]
+        total += d.root[i]
+    for i in range(d.n):
+        d.root[i] = sqrt(d.root[i] / total)
     return heaviest
 
 

@@ -15,10 +15,12 @@ from ._results import CrossValidation, Path
 from ._samples import Products, Rows
 from ._threads import parallel_map, thread_budget
 
-#: The grid has 50 penalties a decade. It starts with two decades, and grows by these counts
-#: while the best penalty is among its last few.
-GRID_SIZES = (100, 50, 100, 150)
+#: The grid has 50 penalties a decade. It grows to each of these sizes in turn, while the best
+#: penalty is among its last few.
+GRID_SIZES = (100, 150, 250, 400)
 LAST_FEW = 10
+#: With more rows and columns than this, the second decade costs most, and may not be needed.
+LARGE = 1000
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,8 @@ def cross_validate(
 ) -> tuple[Path, CrossValidation, float]:
     """The path on all rows, its held-out errors, and the worst gap of any fold."""
     whole = folds.whole.problem(settings)
-    steps = np.arange(sum(GRID_SIZES)) / (GRID_SIZES[0] - 1)
-    grid = whole.grid(1)[0] * 0.01**steps
+    grid = whole.grid(1)[0] * 0.01 ** (np.arange(GRID_SIZES[-1]) / 99)
+    sizes = GRID_SIZES if min(folds.whole.n_rows, whole.n_features) <= LARGE else (50, *GRID_SIZES)
     paths: list[Path] = []
     errors, worst_gap = np.empty((len(folds.folds), 0)), 0.0
     weights = np.array([fold.test.weight for fold in folds.folds])
@@ -86,7 +88,7 @@ def cross_validate(
         path = fold.train(settings).sparse_path(alphas)
         return fold.test.errors(path.columns, path.coefs, path.intercepts), path.gaps.max()
 
-    for alphas in np.split(grid, np.cumsum(GRID_SIZES[:-1])):
+    for alphas in np.split(grid, sizes[:-1]):
         tasks = [None, *folds.folds]
         _, *scored = progress_map(partial(solve, alphas), tasks, "cross-validation", progress)
         errors = np.hstack([errors, [error for error, _ in scored]])

@@ -76,7 +76,8 @@ def prepare(table: Table, covariates: Any, standardize: bool, fit_intercept: boo
     model = fitted_model(covariates, table.values, table.schema)
     values = table.usable_values()
     observed = column_moments(values)
-    X = model._impute_values(values)
+    complete = observed.count.min() == len(values)
+    X = np.array(values, np.float64, order="C") if complete else model._impute_values(values)
     y, weights = table.y[table.usable], table.weights[table.usable]
     shares = weights / weights.sum()
     centre, scales = _weighted_moments(X, shares, observed)

@@ -5,22 +5,29 @@ from libc.math cimport INFINITY
 from ..common.blas cimport real
 
 
+cdef inline Py_ssize_t strip_width(const real[:, :] X) noexcept nogil:
+    """Rows are read whole, or a few columns at a time where it is columns that are contiguous."""
+    return 8 if 0 < X.strides[0] < X.strides[1] else max(X.shape[1], 1)
+
+
 def extremes(
     const real[:, :] X, double[::1] count, double[::1] low, double[::1] high,
 ):
     """Each column's number of observed entries, and the least and greatest of them."""
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i, j, left = 0, width = strip_width(X)
     cdef double x
     with nogil:
         count[:] = 0
         low[:] = INFINITY
         high[:] = -INFINITY
-        for i in range(X.shape[0]):
-            for j in range(X.shape[1]):
-                x = X[i, j]
-                count[j] += x == x
-                low[j] = x if x < low[j] else low[j]
-                high[j] = x if x > high[j] else high[j]
+        while left < X.shape[1]:
+            for i in range(X.shape[0]):
+                for j in range(left, min(left + width, X.shape[1])):
+                    x = X[i, j]
+                    count[j] += x == x
+                    low[j] = x if x < low[j] else low[j]
+                    high[j] = x if x > high[j] else high[j]
+            left += width
 
 
 def power_sums(
@@ -28,18 +35,20 @@ def power_sums(
     double[::1] first, double[::1] second,
 ):
     """Each column's sum of u and of u^2 over its observed entries, for u = gain (x - origin)."""
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i, j, left = 0, width = strip_width(X)
     cdef double u
     cdef double[2] choice = [0, 0]  # an index, unlike a branch, costs nothing to mispredict
     with nogil:
         first[:] = 0
         second[:] = 0
-        for i in range(X.shape[0]):
-            for j in range(X.shape[1]):
-                choice[1] = u = gain[j] * (X[i, j] - origin[j])
-                u = choice[u == u]
-                first[j] += u
-                second[j] += u * u
+        while left < X.shape[1]:
+            for i in range(X.shape[0]):
+                for j in range(left, min(left + width, X.shape[1])):
+                    choice[1] = u = gain[j] * (X[i, j] - origin[j])
+                    u = choice[u == u]
+                    first[j] += u
+                    second[j] += u * u
+            left += width
 
 
 def standardise(

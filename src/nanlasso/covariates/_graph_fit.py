@@ -167,6 +167,7 @@ class _Chain:
 
 
 def _batches(flops: np.ndarray) -> list[slice]:
-    """Runs of consecutive items, each worth one short kernel call."""
-    cuts = [0, *(np.flatnonzero(np.diff(np.cumsum(flops) // CALL_FLOPS)) + 1), len(flops)]
+    """Runs of consecutive items, each worth one short kernel call, and enough to share out."""
+    size = np.clip((flops.sum() + 1) / 4, CALL_FLOPS / 50, CALL_FLOPS)
+    cuts = [0, *(np.flatnonzero(np.diff(np.cumsum(flops) // size)) + 1), len(flops)]
     return [slice(*ends) for ends in pairwise(cuts)]

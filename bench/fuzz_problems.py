@@ -40,6 +40,7 @@ def columns(draw: Draw, n: int, p: int) -> np.ndarray:
         "correlated": lambda: rng.standard_normal((n, 1)) + 0.01 * rng.standard_normal((n, p)),
         "smooth": lambda: rng.standard_normal((n, p)).cumsum(axis=1).cumsum(axis=1) / p,
         "powers": lambda: rng.random((n, 1)) ** np.arange(1, p + 1),
+        "raw powers": lambda: rng.uniform(1, 1.02, (n, 1)) ** np.arange(1, p + 1),
         "rare events": lambda: 1.0 * (rng.random((n, p)) < 0.1),
         "indicators": lambda: np.eye(p)[rng.integers(p, size=n)],
         "heavy tails": lambda: rng.standard_cauchy((n, p)),

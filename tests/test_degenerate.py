@@ -129,3 +129,24 @@ def test_unstandardised_columns_whose_squares_leave_double_precision_are_refused
     X, y, _ = regression(30, 3)
     with pytest.raises(ValueError, match="Rescale"):
         nanlasso.fit(X * unit, y, standardize=False)
+
+
+@pytest.mark.parametrize("factor", [0, 1])
+@pytest.mark.parametrize("debias", [False, True])
+def test_cross_validation_on_raw_powers_of_the_year(factor, debias):
+    rng = np.random.default_rng(0)
+    year, other = rng.uniform(1990, 2020, 500), rng.standard_normal((500, 3))
+    X = np.column_stack([year, year**2, year**3, other])
+    y = ((year - 2005) / 10) ** 3 + other[:, 0] + 0.1 * rng.standard_normal(500)
+    found = nanlasso.fit(X, y, penalty_factor=[factor] * 3 + [1] * 3, debias=debias)
+    assert found.converged
+    assert found.sigma < (0.6 if factor else 0.11)
+
+
+def test_the_square_root_elastic_net_on_a_noiseless_response(monkeypatch):
+    monkeypatch.setattr(_svd_solver, "MOST_ENTRIES", 0)
+    X = np.random.default_rng(0).standard_normal((40, 200))
+    y = X[:, :10].sum(axis=1)
+    found, objective = nanlasso.sqrt_lasso(X, y, 0.1, l1_ratio=0.5), Objective(X, y, l1_ratio=0.5)
+    best = objective.by_cvxpy(0.1, root=True)
+    assert objective.sqrt(found.coef, 0.1) == pytest.approx(objective.sqrt(best, 0.1), rel=1e-5)

@@ -46,12 +46,17 @@ class Folds:
     @classmethod
     def of_rows(cls, sample: Rows, splits: Sequence[Split]) -> "Folds":
         n, p = sample.X.shape
-        tests = [sample.subset(test) for _, test in splits]
         if _one_gram_pays(n, p, len(splits)) and _is_partition(splits, n):
+            tests = [sample.subset(test) for _, test in splits]
             parts = parallel_map(Rows.products, tests)
             return cls.of_products(parts, tests if n < p * len(splits) else None)
-        trains = [sample.subset(train).problem for train, _ in splits]
-        return cls(sample, list(map(Fold, trains, tests)))
+        return cls.apart(sample, splits)
+
+    @classmethod
+    def apart(cls, sample: Rows, splits: Sequence[Split]) -> "Folds":
+        """Each fold works on its own rows, as nearly dependent columns need."""
+        pairs = [map(sample.subset, split) for split in splits]
+        return cls(sample, [Fold(train.problem, test) for train, test in pairs])
 
 
 def _one_gram_pays(n: int, p: int, n_folds: int) -> bool:

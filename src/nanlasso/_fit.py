@@ -88,7 +88,10 @@ def fit(
         elif alpha is not None:
             regression = at_penalty(sample, alpha, settings)
         else:
-            regression = cross_validated(Folds.of_rows(sample, splits), settings, rule, progress)
+            folds = Folds.of_rows(sample, splits)
+            regression = cross_validated(folds, settings, rule, progress)
+            if folds.whole is not sample and not regression.worst_gap <= tol:
+                regression = cross_validated(Folds.apart(sample, splits), settings, rule, progress)
         if debias:
             regression = debiased(regression, table, prepared, splits, settings, method, progress)
 

@@ -193,7 +193,7 @@ class Problem:
             if self._svd is None:
                 self._svd = SvdSolver(*self._data, settings.penalty_factor, settings.l1_ratio)
             return solve(self._svd, alpha, np.nan_to_num(coef, posinf=0, neginf=0))
-        except TooLargeError:
+        except (TooLargeError, np.linalg.LinAlgError):
             self._data = None
             return None
 

@@ -171,7 +171,7 @@ class SvdSolver:
             raise TooLargeError
         if k == 0:
             return A, np.empty(0), np.empty((0, 0)), None
-        U, s, Vt = svd(A, full_matrices=False, lapack_driver="gesvd")
+        U, s, Vt = svd(A, full_matrices=False)
         strong = s > _noise(s) + norm(Vt * rounding, axis=1)
         V = Vt[strong].T
         if strong.sum() == k:

@@ -44,6 +44,8 @@ cdef int solve_scaled(
         dual = max(dual, _dual(s, alpha, scale, sigma[0]))
         gap[0] = fabs(sigma[0] + alpha * penalty(s, s.work.coef) - dual) / at_zero
         gap[0] += cancellation(s, s.work.coef) / s.design.response_square
+        if gap[0] <= s.tol and s.l1_ratio < 1:
+            break  # a lower floor would lose the ridge term in rounding
         if scale <= floor * at_zero and floor > LAST_FLOOR:
             floor = LAST_FLOOR if gap[0] <= s.tol else max(floor / 10, LAST_FLOOR)
         elif gap[0] <= s.tol:

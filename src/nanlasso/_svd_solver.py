@@ -80,13 +80,13 @@ class SvdSolver:
         """The LASSO at alpha sigma, for the sigma that is the norm of its own residual."""
         from scipy.optimize import brentq
 
-        n, ends = len(self.b), np.log([LEAST_SIGMA, 2])
+        n, low, high = len(self.b), np.log(LEAST_SIGMA), np.log(2)
 
         def surplus(log_sigma: float) -> float:
             sigma = np.exp(log_sigma)
             return float(norm(self._lasso(alpha * sigma, rival)[:n]) / sigma - 1)
 
-        sigma = np.exp(brentq(surplus, *ends, disp=False) if surplus(ends[0]) > 0 else ends[0])
+        sigma = np.exp(brentq(surplus, low, high, disp=False) if surplus(low) > 0 else low)
         u = self._lasso(alpha * sigma, rival)
         dual = max(self.b @ u[:n] - u[n:] @ u[n:] / 2, 0) / max(sigma, norm(u[:n]))
 

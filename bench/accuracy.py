@@ -110,6 +110,25 @@ def errors(X: np.ndarray, missing: np.ndarray, seed: int) -> tuple[list[float], 
     )
 
 
+def reported_and_fresh(design: simulate.Design, n: int, seed: int) -> tuple[float, float]:
+    """The cross-validation error of a default fit, and its error on 1000 new rows with gaps."""
+    data = simulate.regression(
+        n + 1000, design, observed_fraction=OBSERVED, sparsity=5, scattered=True, random_state=seed
+    )
+    fit = nanlasso.fit(data.X[:n], data.y[:n])
+    return fit.cv.error, float(np.mean((fit.predict(data.X[n:]) - data.y[n:]) ** 2))
+
+
+def honesty() -> dict[str, np.ndarray]:
+    rows = {}
+    for name, design in (("10 factors", simulate.factor), ("AR(1)", simulate.ar1)):
+        for n, p in ((100, 300), (500, 50)):
+            draws = [reported_and_fresh(design(p), n, seed) for seed in range(40)]
+            reported, fresh = np.mean(draws, axis=0)
+            rows[f"{name}, {n} x {p}"] = np.array([reported, fresh, reported / fresh])
+    return rows
+
+
 def print_table(title: str, methods: list[str], rows: dict[str, np.ndarray]) -> None:
     print(f"| {title} | {' | '.join(methods)} |")
     print("|---" * (len(methods) + 1) + "|")
@@ -133,6 +152,7 @@ def main() -> None:
         coefficients[label] = np.mean([run[1] for run in runs], axis=0)
     print_table("Imputation error", list(IMPUTERS), imputation)
     print_table("Coefficient error", [*IMPUTERS, "Corrected LASSO", "No gaps"], coefficients)
+    print_table("Mean squared error, 40 draws", ["Reported", "Fresh rows", "Ratio"], honesty())
 
 
 if __name__ == "__main__":

@@ -4,9 +4,9 @@
 
 from nanlasso_blas_int cimport blas_int
 from scipy.linalg.cython_blas cimport (
-    daxpy, ddot, dgemm, dgemv, drot, dsyrk, dtrsm, dtrsv, sgemm, ssyrk,
+    daxpy, ddot, dgemm, dgemv, drot, dsyrk, dtrsm, dtrsv, saxpy, sdot, strsv,
 )
-from scipy.linalg.cython_lapack cimport dpotrf, dpotri, dtrtri, spotrf
+from scipy.linalg.cython_lapack cimport dpotrf, dpotri, spotrf
 
 ctypedef fused real:
     float
@@ -17,16 +17,23 @@ cdef inline char* _flag(bint transposed) noexcept nogil:
     return <char*>"T" if transposed else <char*>"N"
 
 
-cdef inline double dot(blas_int n, const double* x, const double* y) noexcept nogil:
+cdef inline double dot(blas_int n, const real* x, const real* y) noexcept nogil:
     """x'y"""
     cdef blas_int one = 1
-    return ddot(&n, <double*>x, &one, <double*>y, &one)
+    if real is double:
+        return ddot(&n, <double*>x, &one, <double*>y, &one)
+    else:
+        return sdot(&n, <float*>x, &one, <float*>y, &one)
 
 
-cdef inline void axpy(blas_int n, double a, const double* x, double* y) noexcept nogil:
+cdef inline void axpy(blas_int n, double a, const real* x, real* y) noexcept nogil:
     """y += a x"""
     cdef blas_int one = 1
-    daxpy(&n, &a, <double*>x, &one, y, &one)
+    cdef real scale = <real>a
+    if real is double:
+        daxpy(&n, &scale, <double*>x, &one, y, &one)
+    else:
+        saxpy(&n, &scale, <float*>x, &one, y, &one)
 
 
 cdef inline void rot(blas_int n, double* x, double* y, double c, double s) noexcept nogil:
@@ -35,45 +42,36 @@ cdef inline void rot(blas_int n, double* x, double* y, double c, double s) noexc
     drot(&n, x, &one, y, &one, &c, &s)
 
 
-cdef inline void gemv(
-    bint trans, blas_int m, blas_int n, double a, const double* A, blas_int lda,
-    const double* x, double b, double* y,
-) noexcept nogil:
-    """y = a op(A) x + b y, with A of m x n. An empty A leaves y as it is."""
-    cdef blas_int one = 1
-    dgemv(_flag(trans), &m, &n, &a, <double*>A, &lda, <double*>x, &one, &b, y, &one)
-
-
 cdef inline void gemm(
-    bint trans_a, bint trans_b, blas_int m, blas_int n, blas_int k, real a,
-    const real* A, blas_int lda, const real* B, blas_int ldb, real b, real* C, blas_int ldc,
+    bint trans, blas_int m, blas_int n, blas_int k, const double* A, blas_int lda,
+    const double* B, blas_int ldb, double b, double* C, blas_int ldc,
 ) noexcept nogil:
-    """C = a op(A) op(B) + b C, with C of m x n and inner dimension k"""
-    if real is double:
-        dgemm(_flag(trans_a), _flag(trans_b), &m, &n, &k, &a,
-              <double*>A, &lda, <double*>B, &ldb, &b, C, &ldc)
+    """C = op(A) B + b C, with C of m x n and inner dimension k, which is not 0"""
+    cdef double one = 1
+    cdef blas_int step = 1, rows = k if trans else m, columns = m if trans else k
+    if n == 1:
+        dgemv(_flag(trans), &rows, &columns, &one,
+              <double*>A, &lda, <double*>B, &step, &b, C, &step)
     else:
-        sgemm(_flag(trans_a), _flag(trans_b), &m, &n, &k, &a,
-              <float*>A, &lda, <float*>B, &ldb, &b, C, &ldc)
+        dgemm(_flag(trans), <char*>"N", &m, &n, &k, &one,
+              <double*>A, &lda, <double*>B, &ldb, &b, C, &ldc)
 
 
 cdef inline void syrk(
-    bint trans, blas_int n, blas_int k, real a, const real* A, blas_int lda,
-    real b, real* C, blas_int ldc,
+    bint trans, blas_int n, blas_int k, double a, const double* A, blas_int lda,
+    double b, double* C, blas_int ldc,
 ) noexcept nogil:
     """C = a op(A) op(A)' + b C, with C of n x n and inner dimension k"""
-    if real is double:
-        dsyrk(<char*>"U", _flag(trans), &n, &k, &a, <double*>A, &lda, &b, C, &ldc)
-    else:
-        ssyrk(<char*>"U", _flag(trans), &n, &k, &a, <float*>A, &lda, &b, C, &ldc)
+    dsyrk(<char*>"U", _flag(trans), &n, &k, &a, <double*>A, &lda, &b, C, &ldc)
 
 
-cdef inline void trsv(
-    bint trans, blas_int n, const double* R, blas_int ldr, double* x,
-) noexcept nogil:
+cdef inline void trsv(bint trans, blas_int n, const real* R, blas_int ldr, real* x) noexcept nogil:
     """x = op(R)^-1 x"""
     cdef blas_int one = 1
-    dtrsv(<char*>"U", _flag(trans), <char*>"N", &n, <double*>R, &ldr, x, &one)
+    if real is double:
+        dtrsv(<char*>"U", _flag(trans), <char*>"N", &n, <double*>R, &ldr, x, &one)
+    else:
+        strsv(<char*>"U", _flag(trans), <char*>"N", &n, <float*>R, &ldr, x, &one)
 
 
 cdef inline void trsm(
@@ -100,12 +98,6 @@ cdef inline void potri(blas_int n, double* R, blas_int ldr) noexcept nogil:
     dpotri(<char*>"U", &n, R, &ldr, &info)
 
 
-cdef inline void trtri(blas_int n, double* R, blas_int ldr) noexcept nogil:
-    """Overwrite R with its inverse."""
-    cdef blas_int info = 0
-    dtrtri(<char*>"U", <char*>"N", &n, R, &ldr, &info)
-
-
 cdef inline void lower_solve(
     bint trans, blas_int n, blas_int k, const double* L, blas_int ldl, double* B, blas_int ldb,
 ) noexcept nogil:
@@ -121,14 +113,3 @@ cdef inline void lower_solve(
         return
     for column in range(k):  # trsm repacks L, which a few columns do not repay
         dtrsv(<char*>"L", _flag(trans), <char*>"N", &n, <double*>L, &ldl, B + column * ldb, &step)
-
-
-cdef inline void product(
-    bint trans, blas_int m, blas_int k, blas_int inner, const double* A, blas_int lda,
-    const double* B, blas_int ldb, double b, double* C, blas_int ldc,
-) noexcept nogil:
-    """C = op(A) B + b C, with C of m x k: gemm, or gemv for one column. `inner` is not 0."""
-    if k > 1:
-        gemm(trans, False, m, k, inner, <double>1, A, lda, B, ldb, b, C, ldc)
-    else:
-        gemv(trans, inner if trans else m, m if trans else inner, 1, A, lda, B, b, C)

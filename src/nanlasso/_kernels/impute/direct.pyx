@@ -8,8 +8,6 @@ import numpy as np
 
 from libc.math cimport sqrt
 from libc.string cimport memset
-from nanlasso_blas_int cimport blas_int
-from scipy.linalg.cython_blas cimport strsv
 
 from ..common.blas cimport dot, potrf, potri, real, syrk, trsm, trsv
 
@@ -55,15 +53,6 @@ cdef void factorise(const real[:, ::1] K, _Gaps gaps, real* R) noexcept nogil:
             R[a * m + a] = sqrt(K[M[a], M[a]])
 
 
-cdef void divide(bint trans, blas_int m, real* R, real* x) noexcept nogil:
-    """x = op(R)^-1 x"""
-    cdef blas_int one = 1
-    if real is double:
-        trsv(trans, m, R, m, x)
-    else:
-        strsv(<char*>"U", <char*>"T" if trans else <char*>"N", <char*>"N", &m, R, &m, x, &one)
-
-
 def solve(const real[:, ::1] K, missing, const double[:, ::1] B, double[:, ::1] Z):
     """z_M = K_MM^-1 b_M, for each row"""
     cdef _Gaps gaps = _Gaps(missing)
@@ -77,8 +66,8 @@ def solve(const real[:, ::1] K, missing, const double[:, ::1] B, double[:, ::1] 
             if gaps.size:
                 for a in range(gaps.size):
                     x[a] = B[i, gaps.index[a]]
-                divide(True, gaps.size, &R[0], &x[0])
-                divide(False, gaps.size, &R[0], &x[0])
+                trsv(True, gaps.size, &R[0], gaps.size, &x[0])
+                trsv(False, gaps.size, &R[0], gaps.size, &x[0])
                 for a in range(gaps.size):
                     Z[i, gaps.index[a]] = x[a]
 

@@ -4,20 +4,10 @@ Z holds one float32 column of the data in each of its rows, so that every step i
 """
 
 from libc.math cimport log1p, sqrt
-from nanlasso_blas_int cimport blas_int
-from scipy.linalg.cython_blas cimport saxpy, sdot
+
+from ..common.blas cimport axpy, dot
 
 import numpy as np
-
-
-cdef inline double dot(blas_int n, const float* x, const float* y) noexcept nogil:
-    cdef blas_int one = 1
-    return sdot(&n, <float*>x, &one, <float*>y, &one)
-
-
-cdef inline void axpy(blas_int n, float a, const float* x, float* y) noexcept nogil:
-    cdef blas_int one = 1
-    saxpy(&n, &a, <float*>x, &one, y, &one)
 
 
 cdef class Regression:

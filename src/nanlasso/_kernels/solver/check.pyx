@@ -2,7 +2,7 @@
 
 from libc.math cimport fabs
 
-from ..common.blas cimport product
+from ..common.blas cimport gemm
 from ..common.buffer cimport copy, fill, reserve
 from ..common.watch cimport spend
 from .design cimport add_correlations
@@ -63,7 +63,7 @@ cdef const double* _explain(Solver* s, const double* coefs, Py_ssize_t count) ex
         for t in range(count):
             used_coefs[t * used + i] = coefs[t * size + s.chosen[i]]
     _correlate(s, picks, used, cross)
-    product(False, p, count, used, cross, p, used_coefs, used, 0, out, p)
+    gemm(False, p, count, used, cross, p, used_coefs, used, 0, out, p)
     return out
 
 
@@ -87,7 +87,7 @@ cdef int _correlate(Solver* s, const double* B, Py_ssize_t count, double* out) e
     while row < s.design.n:
         A = panel(s, row, &n_rows, &stride)
         fitted = reserve(&s.fitted, n_rows * count)
-        product(False, n_rows, count, size, A, stride, B, size, 0, fitted, n_rows)
+        gemm(False, n_rows, count, size, A, stride, B, size, 0, fitted, n_rows)
         spend(&s.watch, 2.0 * n_rows * size * count)
         add_correlations(&s.design, row, n_rows, fitted, count, out, &s.watch)
         row += n_rows

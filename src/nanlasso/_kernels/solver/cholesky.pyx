@@ -43,7 +43,7 @@ cdef int _append_block(Solver* s, Py_ssize_t count) except -1 nogil:
         B[j * size + old + j] += least[j]
     if old > 0:
         lower_solve(False, old, count, c.lower.values, c.lower.stride, B, size)
-        syrk(True, count, old, <double>-1, B, size, <double>1, B + old, size)
+        syrk(True, count, old, -1, B, size, 1, B + old, size)
     _factor_corner(count, B + old, size, least)
     for i in range(size):
         for j in range(max(i - old, 0), count):

@@ -104,7 +104,7 @@ cdef bint _mixing_weights(const Descent* d, double* mix) noexcept nogil:
     cdef double products[SWEEPS * SWEEPS]
     cdef double total = 0
     cdef Py_ssize_t t
-    syrk(True, SWEEPS, d.count, <double>1, d.moves, d.count, <double>0, products, SWEEPS)
+    syrk(True, SWEEPS, d.count, 1, d.moves, d.count, 0, products, SWEEPS)
     for t in range(SWEEPS):
         products[t * SWEEPS + t] *= 1 + 1e-12
         mix[t] = 1

@@ -3,7 +3,7 @@
 from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport fabs, isfinite, sqrt
 
-from ..common.blas cimport axpy, dot, product, real
+from ..common.blas cimport axpy, dot, gemm, real
 from ..common.buffer cimport fill, reserve
 from ..common.watch cimport REPACK_COST, VECTOR_COST, Watch, spend
 from .state cimport Design
@@ -212,9 +212,9 @@ cdef int _add_direct(
     cdef double total
     while first < d.p:
         count = min(<Py_ssize_t>(32 * COLUMN_BLOCK), d.p - first)
-        product(by_column, count, k, n_rows,
-                <const double*>d.values + row * d.row_stride + first * d.column_stride,
-                d.column_stride if by_column else d.row_stride, V, n_rows, 1, out + first, d.p)
+        gemm(by_column, count, k, n_rows,
+             <const double*>d.values + row * d.row_stride + first * d.column_stride,
+             d.column_stride if by_column else d.row_stride, V, n_rows, 1, out + first, d.p)
         spend(watch, 2.0 * n_rows * count * (k + (REPACK_COST if k > 1 else VECTOR_COST)))
         first += count
     for t in range(k):
@@ -240,8 +240,8 @@ cdef int _add_by_tiles(
         for left in range((d.p + width - 1) // width):
             columns = min(width, d.p - left * width)
             _centre_tile(d, X, row + top * height, rows, left * width, columns, tile)
-            product(by_column, columns, k, rows, tile, rows if by_column else columns,
-                    V + top * height, n_rows, 1, out + left * width, d.p)
+            gemm(by_column, columns, k, rows, tile, rows if by_column else columns,
+                 V + top * height, n_rows, 1, out + left * width, d.p)
             spend(watch, 2.0 * rows * columns * (k + VECTOR_COST))
     return 0
 

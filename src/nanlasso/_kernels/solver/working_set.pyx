@@ -129,9 +129,8 @@ cdef int complete_gram(Solver* s) except -1 nogil:
         n_rows = min(n_rows, max(MIN_PANEL_ROWS, <Py_ssize_t>(4e9 / new / w.size)))
         keep = row > 0
         # G[old, new] += A_old'A_new; G[new, new] += A_new'A_new
-        gemm(True, False, old, new, n_rows, <double>1, A, stride, A + old * stride, stride,
-             keep, G, ld)
-        syrk(True, new, n_rows, <double>1, A + old * stride, stride, keep, G + old, ld)
+        gemm(True, old, new, n_rows, A, stride, A + old * stride, stride, keep, G, ld)
+        syrk(True, new, n_rows, 1, A + old * stride, stride, keep, G + old, ld)
         spend(&s.watch, <double>n_rows * new * (2 * old + new))
         row += n_rows
     _mirror(w.gram.values, ld, old, w.size)

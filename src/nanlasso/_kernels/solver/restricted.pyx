@@ -60,7 +60,8 @@ cdef double _solve(Solver* s, double alpha, double target, Py_ssize_t horizon) e
     if w.size <= w.max_gram and _gram_cost(s, w.size) < horizon * _cycle_cost(s, active):
         complete_gram(s)
     # Descent is worth trying if it has a few cycles in which to win.
-    if _exact_cost(s, alpha, horizon) > 2.5 * _cycle_cost(s, active):
+    cdef double cycles = 2 if target == INFINITY else 3.5
+    if _exact_cost(s, alpha, horizon) > cycles * _cycle_cost(s, active):
         gap = _descend(s, alpha, target, horizon)
         if target == INFINITY or _exact_cost(s, alpha, horizon) == INFINITY:
             return gap

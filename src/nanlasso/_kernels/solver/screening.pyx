@@ -2,7 +2,7 @@
 
 from libc.math cimport copysign, fabs, sqrt
 
-from ..common.watch cimport VECTOR_COST
+from ..common.watch cimport REPACK_COST, VECTOR_COST
 from .cholesky cimport drop_zeros
 from .ranking cimport keep_best
 from .state cimport Solver, WorkingSet
@@ -26,6 +26,8 @@ cdef double widen(
     cdef double least = last * s.l1_ratio * (NEAR if first == last else 1), cutoff = 0
     cdef Py_ssize_t i, cheap = _cheap_growth(s, first != last)
     cdef Py_ssize_t limit = max(_growth(s), cheap), count = _list_candidates(s, first, least)
+    if _nearly_all_will_enter(s, count):
+        limit = count
     if count < cheap and (first != last or w.size == 0):
         count, limit = _list_candidates(s, first, 0), cheap
     if count > limit:
@@ -48,10 +50,20 @@ cdef void admit_all(Solver* s) noexcept nogil:
             admit(s, j)
 
 
+cdef bint _is_saturated(const Solver* s) noexcept nogil:
+    return 10 * support_size(s) > 9 * s.work.size
+
+
+cdef bint _nearly_all_will_enter(const Solver* s, Py_ssize_t count) noexcept nogil:
+    """With rows to spare and every column tried in use, the `count` candidates are no illusion."""
+    cdef Py_ssize_t size = s.work.size + count
+    return 2 * size < s.design.rank and size <= s.work.max_gram and _is_saturated(s)
+
+
 cdef Py_ssize_t _growth(const Solver* s) noexcept nogil:
     """Double the set, or triple it if nearly all of it is in use."""
     cdef Py_ssize_t size = s.work.size, room = s.work.max_gram - size
-    cdef Py_ssize_t count = 2 * size if 10 * support_size(s) > 9 * size else size
+    cdef Py_ssize_t count = 2 * size if _is_saturated(s) else size
     return max(min(count, max(room, size // 10)) if room >= 0 else count, 16)
 
 
@@ -70,7 +82,7 @@ cdef bint _all_is_cheaper(const Solver* s, Py_ssize_t count, Py_ssize_t checks) 
     cdef double p = s.design.p, size = s.work.size + count, active = support_size(s)
     if checks == 1 and 2 * s.work.n_gram < size and p < 1.3 * size and p <= s.work.max_packed:
         return True  # descent leads, and a few more columns cost it no more than checking them
-    cdef double check = 2 * p * (2 * VECTOR_COST + min(1.8 * checks, size))
+    cdef double check = 2 * p * (2 * VECTOR_COST + min(1.8 * checks, REPACK_COST + size))
     # A set that is well used will go on growing along the path.
     size = max(size, min(size + min(count, active) * (checks / 12.0), 1.3 * s.design.rank))
     return p <= s.work.max_gram and p * p - size * size <= check

@@ -102,7 +102,7 @@ cdef const double* panel(
     """The next `n_rows` rows of A_W from `row` on, valid until the next call."""
     cdef WorkingSet* w = &s.work
     cdef Py_ssize_t n = s.design.n
-    if n <= ROW_BLOCK:
+    if n <= ROW_BLOCK or n * w.size <= 4 * PANEL_ENTRIES:
         pack(s)
     if w.n_packed == w.size:
         n_rows[0], stride[0] = min(<Py_ssize_t>ROW_BLOCK, n - row), n

@@ -46,12 +46,12 @@ def verdict(oracle: Oracle, coef: np.ndarray, alpha: float, gap: float, root: bo
     low, high = oracle.excess(coef, alpha, allowed, root)
     assert low <= allowed, f"the gap is {gap:.2g}, but another solution is better by {low:.2g}"
     if gap > TOL:
-        return unconverged(oracle)
+        return unconverged(oracle, coef)
     return "passed" if high <= allowed else "undecided"
 
 
-def unconverged(oracle: Oracle) -> str:
-    return "past precision" if oracle.nearly_singular else "not converged"
+def unconverged(oracle: Oracle, coef: np.ndarray) -> str:
+    return "past precision" if oracle.nearly_singular(coef) else "not converged"
 
 
 def path_verdict(draw: Draw, oracle: Oracle, path: Any) -> str:
@@ -157,7 +157,7 @@ def fit(draw: Draw) -> str:
     filled = found.covariates.impute(Z).astype(np.longdouble) / np.where(units > 0, units, np.inf)
     oracle = Oracle(filled, y, **options)
     if not found.converged:
-        return unconverged(oracle)
+        return unconverged(oracle, found.coef)
     if choice == "debias" or not options["fit_intercept"]:
         return "passed"
     return verdict(oracle, found.coef * units, found.alpha, found.gap, choice == "sqrt")

@@ -7,6 +7,7 @@ solution's own residual, both come from a rival solver that works by QR and form
 from contextlib import suppress
 
 import numpy as np
+from scipy.linalg import svdvals
 from scipy.optimize import nnls
 
 Long = np.longdouble
@@ -66,10 +67,11 @@ class Oracle:
             level = np.sqrt(low * high)
         return float(value - best), float(value - dual)
 
-    @property
-    def nearly_singular(self):
-        """Whether some direction is too weak to fit in double precision, and too strong to drop."""
-        strengths = np.linalg.svd(self.A.astype(float), compute_uv=False)
+    def nearly_singular(self, coef):
+        """Whether the columns, or those in use, are nearly but not exactly dependent."""
+        strengths = np.concatenate(
+            [svdvals(A.astype(float)) for A in (self.A, self.A[:, coef != 0])]
+        )
         return ((strengths > 1e-15) & (strengths < self.weakest)).any()
 
     def primal(self, coef, l1, l2, root):

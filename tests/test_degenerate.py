@@ -27,6 +27,13 @@ def test_a_slice_of_the_fuzzer(fuzz, first):
     assert sum(outcome == "passed" for outcome, _ in results) > 80
 
 
+@pytest.mark.parametrize("seed", [4069, 12967, 33049, 36522])
+def test_least_squares_on_near_copies_claims_no_more_than_it_has(fuzz, seed):
+    outcome, line = fuzz.run(seed)
+    assert "jitter=1e-" in line, "the fuzzer's draws have changed"
+    assert outcome != "failed", line
+
+
 def test_the_fuzzers_oracle_refutes_a_false_claim(fuzz):
     X, y, _ = regression(30, 50)
     for root, solve in enumerate((nanlasso.lasso, nanlasso.sqrt_lasso)):

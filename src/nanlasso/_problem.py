@@ -25,7 +25,7 @@ ROUNDING_GAP = 1e-13
 #: Terms 500 times the size of y cancel this much, and show that columns are nearly dependent.
 CANCELLATION = 1e-9
 #: The square-root gap is divided by sigma, which magnifies its rounding.
-SQRT_CANCELLATION = 1e-12
+SQRT_CANCELLATION = 1e-13
 
 
 class ConvergenceWarning(UserWarning):
@@ -138,7 +138,9 @@ class Problem:
         coef = self._coefs(1)
         if self._means is not None:
             intercept = float(self._means[1] - coef @ self._means[0])
-        if not gap <= self._trusted_gap() and (found := self._by_svd(SvdSolver.solve, alpha, coef)):
+        # With no penalty, a direction too weak for the gradient to show can still change the fit.
+        trusted = alpha > 0 and gap <= self._trusted_gap()
+        if not trusted and (found := self._by_svd(SvdSolver.solve, alpha, coef)):
             coef, intercept, gap = found.coef, found.intercept, found.gap
         return Solution(coef, intercept, alpha, gap, gap <= self.settings.tol, self.solver.n_iter)
 
@@ -178,7 +180,7 @@ class Problem:
         alpha = self._pivotal_alpha() if alpha is None else alpha
         intercept, gap, sigma = self.solver.solve_sqrt(alpha)
         coef = self._coefs(1)
-        trusted = gap <= self._trusted_gap(SQRT_CANCELLATION)
+        trusted = alpha > 0 and gap <= self._trusted_gap(SQRT_CANCELLATION)
         if not trusted and (found := self._by_svd(SvdSolver.solve_sqrt, alpha, coef)):
             coef, intercept, gap, sigma = found.coef, found.intercept, found.gap, found.sigma
         converged = gap <= self.settings.tol

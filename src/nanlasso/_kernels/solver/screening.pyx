@@ -64,7 +64,7 @@ cdef Py_ssize_t _growth(const Solver* s) noexcept nogil:
     """Double the set, or triple it if nearly all of it is in use."""
     cdef Py_ssize_t size = s.work.size, room = s.work.max_gram - size
     cdef Py_ssize_t count = 2 * size if _is_saturated(s) else size
-    return max(min(count, max(room, size // 10)) if room >= 0 else count, 16)
+    return max(min(count, max(room, size // 10)) if room >= 0 else count, 32)
 
 
 cdef Py_ssize_t _cheap_growth(const Solver* s, bint batch) noexcept nogil:

@@ -33,7 +33,8 @@ def unreadable(*shape):
     return da.from_delayed(dask.delayed(pytest.fail)("the data was read"), shape, float)
 
 
-def assert_same(ours, theirs, rtol=1e-6):
+def assert_same(ours, theirs):
+    rtol = 1e-6
     assert_allclose(ours.coef, theirs.coef, rtol=rtol, atol=rtol * np.abs(theirs.coef).max())
     for name in ("intercept", "alpha", "sigma", "scales", "missing_rates"):
         assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=rtol, err_msg=name)
@@ -203,20 +204,25 @@ def test_a_cluster_with_less_memory_than_the_data_loses_a_worker(tmp_path):
     n_chunks, rows, p, limit = 140, 20_000, 50, 500e6
     assert n_chunks * rows * p * 8 > 2 * limit
 
+    def make(seed):
+        rng = np.random.default_rng(seed)
+        table = rng.random((rows, p + 1)) + seed
+        table[:, p] += table[:, :3] @ [2.0, -1.0, 1.0]
+        table[::7, 5], table[::9, 0] = np.nan, np.nan
+        return table
+
     def load(block_id):
         with open(tmp_path / "reads", "ab") as log:
             log.write(b".")
-        rng = np.random.default_rng(block_id[0])
-        table = rng.random((rows, p + 1)) - 0.5
-        table[:, p] = 0.1 * table[:, p] + table[:, :3] @ [2.0, -1.0, 1.0]
-        table[::7, 5], table[::10, 0] = np.nan, np.nan
-        return table
+        return make(block_id[0] % 2)
 
+    # The data repeats two chunks, so it has their solution unless a chunk is lost or counted twice.
+    pair = np.vstack([make(0), make(1)])
+    options = {"covariates": Independent().fit(pair[:, :p]), "tol": 1e-12}
+    expected = nanlasso.fit(pair[:, :p], pair[:, p], cv=np.arange(2 * rows) % 5, **options)
     table = da.map_blocks(load, chunks=((rows,) * n_chunks, (p + 1,)), meta=np.empty((0, 0)))
-    data, options = (table[:, :p], table[:, p]), {"covariates": Independent()}
-    expected = nanlasso.dask.fit(*data, **options)
-    assert_allclose(expected.coef[:4], [2, -1, 1, 0], atol=0.02)
-    (tmp_path / "reads").write_bytes(b"")
+    data, options["cv"] = (table[:, :p], table[:, p]), da.arange(len(table), chunks=rows) % 5
+    (tmp_path / "reads").touch()
 
     cluster = LocalCluster(
         n_workers=2,
@@ -227,18 +233,19 @@ def test_a_cluster_with_less_memory_than_the_data_loses_a_worker(tmp_path):
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         local_directory=tmp_path,
     )
-    with cluster, Client(cluster) as client, ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1) as pool, cluster, Client(cluster) as client:
         before = set(client.run(os.getpid).values())
         running = pool.submit(nanlasso.dask.fit, *data, **options)
         while (tmp_path / "reads").stat().st_size < 1.4 * n_chunks and not running.done():
             time.sleep(0.01)
         assert not running.done(), running.result()
-        victim = cluster.workers[0].process.process
-        victim_pid = victim.pid
-        os.kill(victim_pid, 9)
-        fit = running.result(timeout=300)
+        victim = cluster.workers[0].pid
+        os.kill(victim, 9)
+        fit = running.result(timeout=150)
         client.wait_for_workers(2, timeout=120)
-        assert before - set(client.run(os.getpid).values()) == {victim_pid}
+        assert before - set(client.run(os.getpid).values()) == {victim}
         predicted = nanlasso.dask.predict(fit, data[0][:rows]).compute()
-    assert_same(fit, expected, rtol=1e-12)
+    assert fit.n_rows_used == n_chunks * rows
+    for name in ("coef", "intercept", "alpha", "scales", "missing_rates"):
+        assert_allclose(getattr(fit, name), getattr(expected, name), atol=1e-8, err_msg=name)
     assert_allclose(predicted, fit.predict(data[0][:rows].compute()))

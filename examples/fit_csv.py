@@ -1,6 +1,6 @@
 """Fit a CSV file with gaps, and print the summary.
 
-    python examples/fit_csv.py study.csv pressure --drop patient --na "?" --plot study.png
+python examples/fit_csv.py study.csv pressure --drop patient --na "?" --plot study.png
 """
 
 import argparse

@@ -27,7 +27,7 @@ def test_a_slice_of_the_fuzzer(fuzz, first):
     assert sum(outcome == "passed" for outcome, _ in results) > 80
 
 
-@pytest.mark.parametrize("seed", [4069, 12967, 33049, 36522])
+@pytest.mark.parametrize("seed", [4069, 12967, 33049, 36522, 54887])
 def test_least_squares_on_near_copies_claims_no_more_than_it_has(fuzz, seed):
     outcome, line = fuzz.run(seed)
     assert "jitter=1e-" in line, "the fuzzer's draws have changed"

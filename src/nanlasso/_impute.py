@@ -25,7 +25,7 @@ def impute(
     if model.fitted:
         return model.impute(X, n_threads=n_threads)
     values, schema = read_table(X)
-    with use_threads(n_threads):
+    with use_threads(n_threads, values.size):
         if isinstance(model, Auto) and not np.isnan(values.min()):
             completed = np.array(values, dtype=np.float64, order="C")
         else:

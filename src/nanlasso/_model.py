@@ -65,7 +65,7 @@ class Fit:
         values, _ = read_table(X, self.schema)
         selected = self.selected
         fitted = np.empty(len(values))
-        with use_threads(n_threads):
+        with use_threads(n_threads, values.size):
             for rows in row_blocks(len(values), self.schema.n_features, PREDICT_ENTRIES):
                 block = values[rows]
                 used = block[:, selected].astype(np.float64, copy=False)

@@ -138,16 +138,14 @@ class Problem:
         coef = self._coefs(1)
         if self._means is not None:
             intercept = float(self._means[1] - coef @ self._means[0])
-        # With no penalty, a direction too weak for the gradient to show can still change the fit.
-        trusted = alpha > 0 and gap <= self._trusted_gap()
-        if not trusted and (found := self._by_svd(SvdSolver.solve, alpha, coef)):
+        if not self._trusts(alpha, gap) and (found := self._by_svd(SvdSolver.solve, alpha, coef)):
             coef, intercept, gap = found.coef, found.intercept, found.gap
         return Solution(coef, intercept, alpha, gap, gap <= self.settings.tol, self.solver.n_iter)
 
     def sparse_path(self, alphas: Array) -> SparsePath:
         """`alphas` must fall."""
         found = self._trace(alphas)
-        if found.gaps.max() <= self._trusted_gap():
+        if self._trusts(alphas[-1], found.gaps.max()):
             return found
         path = self._spread(alphas, found)
         columns = np.flatnonzero(path.coefs.any(axis=0))
@@ -170,7 +168,7 @@ class Problem:
         """The path just traced, on all columns, with its failures mended."""
         coefs = self._coefs(len(alphas)).reshape(-1, len(alphas)).T
         intercepts, gaps = traced.intercepts, traced.gaps
-        for k in np.flatnonzero(~(gaps <= self._trusted_gap())):
+        for k in np.flatnonzero(~self._trusts(alphas, gaps)):
             if found := self._by_svd(SvdSolver.solve, alphas[k], coefs[k]):
                 coefs[k], intercepts[k], gaps[k] = found.coef, found.intercept, found.gap
         return Path(alphas, coefs, intercepts, gaps, bool(gaps.max() <= self.settings.tol))
@@ -180,7 +178,7 @@ class Problem:
         alpha = self._pivotal_alpha() if alpha is None else alpha
         intercept, gap, sigma = self.solver.solve_sqrt(alpha)
         coef = self._coefs(1)
-        trusted = alpha > 0 and gap <= self._trusted_gap(SQRT_CANCELLATION)
+        trusted = self._trusts(alpha, gap, square_root=True)
         if not trusted and (found := self._by_svd(SvdSolver.solve_sqrt, alpha, coef)):
             coef, intercept, gap, sigma = found.coef, found.intercept, found.gap, found.sigma
         converged = gap <= self.settings.tol
@@ -199,9 +197,16 @@ class Problem:
             self._data = None
             return None
 
-    def _trusted_gap(self, cancellation: float = CANCELLATION) -> float:
+    def _trusts(self, alpha: Any, gap: Any, square_root: bool = False) -> Any:
+        """Whether the kernels' certificate needs no second opinion, for one solution or for each.
+
+        With next to no penalty, a direction too weak for the gradient to show can change the fit.
+        """
         tol = max(self.settings.tol, ROUNDING_GAP)
-        return tol if self.solver.cancellation < cancellation else min(tol, cancellation)
+        limit = SQRT_CANCELLATION if square_root else CANCELLATION
+        if not self.solver.cancellation < limit:
+            tol = min(tol, limit)
+        return (gap <= tol) & (alpha > self.solver.faintest_alpha(square_root))
 
     def _coefs(self, n_solutions: int) -> Array:
         coefs = np.zeros(self.n_features * n_solutions)

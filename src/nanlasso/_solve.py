@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from . import _options
+from ._blas_threads import single_threaded_blas
 from ._inputs import (
     Array,
     read_complete,
@@ -63,12 +64,13 @@ def lasso(
         The most sweeps, or active-set rounds, on one working set at one penalty.
     """
     alpha = _options.number(alpha, "alpha")
-    problem = _open(
-        X, y, fit_intercept, sample_weight, penalty_factor, l1_ratio, tol, solver, max_iter
-    )
-    if coef_init is not None:
-        problem.solver.warm_start(_read_finite(coef_init, "coef_init", problem.n_features))
-    solution = problem.solve(alpha)
+    with single_threaded_blas:
+        problem = _open(
+            X, y, fit_intercept, sample_weight, penalty_factor, l1_ratio, tol, solver, max_iter
+        )
+        if coef_init is not None:
+            problem.solver.warm_start(_read_finite(coef_init, "coef_init", problem.n_features))
+        solution = problem.solve(alpha)
     warn_unless_converged(solution.gap, tol)
     return solution
 
@@ -93,10 +95,11 @@ def lasso_path(
     By default there are `n_alphas` penalties, evenly spaced in logarithm from the least that gives
     zero coefficients down to `eps` times it: 0.0001 with more rows than columns, and else 0.01.
     """
-    problem = _open(
-        X, y, fit_intercept, sample_weight, penalty_factor, l1_ratio, tol, solver, max_iter
-    )
-    path = _trace(problem, alphas, n_alphas, eps)
+    with single_threaded_blas:
+        problem = _open(
+            X, y, fit_intercept, sample_weight, penalty_factor, l1_ratio, tol, solver, max_iter
+        )
+        path = _trace(problem, alphas, n_alphas, eps)
     warn_unless_converged(path.gaps.max(), tol)
     return path
 
@@ -126,9 +129,12 @@ def lasso_path_gram(
     yty, n = _options.number(yty, "yty"), _options.number(n, "n", np.finfo(float).tiny)
     _check_gram(gram, correlation, yty)
     settings = Settings.read(XtX, len(gram), penalty_factor, l1_ratio, tol, solver, max_iter)
-    problem = Problem.on_gram(Gram(gram, correlation, yty, n, int(min(n, 2**53)) or 1), settings)
-    path = _trace(problem, alphas, n_alphas, eps)
-    _check_residual(gram, correlation, yty, path.coefs[path.alphas.argmin()])
+    with single_threaded_blas:
+        problem = Problem.on_gram(
+            Gram(gram, correlation, yty, n, int(min(n, 2**53)) or 1), settings
+        )
+        path = _trace(problem, alphas, n_alphas, eps)
+        _check_residual(gram, correlation, yty, path.coefs[path.alphas.argmin()])
     warn_unless_converged(path.gaps.max(), tol)
     return path
 
@@ -152,10 +158,11 @@ def sqrt_lasso(
     square of the (centred) columns. The other arguments are those of `lasso`.
     """
     alpha = None if alpha is None else _options.number(alpha, "alpha")
-    problem = _open(
-        X, y, fit_intercept, sample_weight, penalty_factor, l1_ratio, tol, solver, max_iter
-    )
-    solution = problem.solve_sqrt(alpha)
+    with single_threaded_blas:
+        problem = _open(
+            X, y, fit_intercept, sample_weight, penalty_factor, l1_ratio, tol, solver, max_iter
+        )
+        solution = problem.solve_sqrt(alpha)
     warn_unless_converged(solution.gap, tol)
     return solution
 

@@ -40,14 +40,16 @@ def thread_budget() -> int:
 
 
 @contextmanager
-def use_threads(n_threads: int | None) -> Iterator[None]:
+def use_threads(n_threads: int | None, entries: int = BLOCK_ENTRIES) -> Iterator[None]:
     """Give the enclosed work `n_threads` threads, with BLAS held to one in each.
 
-    None keeps the budget of an enclosing call, or else takes the available cores.
+    None keeps the budget of an enclosing call, or else takes the available cores. A table of
+    fewer `entries` than a block gets one: its steps are too short to share.
     """
     if n_threads is not None and (not isinstance(n_threads, Integral) or n_threads < 1):
         raise ValueError(f"n_threads must be a positive integer or None, not {n_threads!r}.")
-    token = _budget.set(n_threads or _budget.get() or available_threads())
+    budget = n_threads or _budget.get() or (available_threads() if entries >= BLOCK_ENTRIES else 1)
+    token = _budget.set(budget)
     try:
         with single_threaded_blas:
             yield

@@ -62,14 +62,14 @@ class ConditionalImputer(TransformerMixin, _AcceptsGaps):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         values, self._schema = read_table(self._validate(X))
-        with use_threads(self.n_threads):
+        with use_threads(self.n_threads, values.size):
             self.covariates_ = fitted_model(self.covariates, values, self._schema)
         return self
 
     def transform(self, X: Any) -> Array:
         check_is_fitted(self, "covariates_")
         values, _ = read_table(self._validate(X, self._schema), self._schema)
-        with use_threads(self.n_threads):
+        with use_threads(self.n_threads, values.size):
             return self.covariates_._impute_values(values)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

@@ -58,7 +58,7 @@ class CovariateModel(ABC):
     def fit(self, X: Any, *, n_threads: int | None = None) -> Self:
         """Estimate the model from a table with gaps."""
         values, schema = read_table(X)
-        with use_threads(n_threads):
+        with use_threads(n_threads, values.size):
             return self._fit_values(values, schema)
 
     def impute(self, X: Any, *, n_threads: int | None = None) -> Any:
@@ -79,7 +79,7 @@ class CovariateModel(ABC):
         n_features = len(self._fitted_estimate().mean)
         is_row = self.schema is None and np.ndim(X) == 1
         values, schema = read_table(X, Schema(n_features) if is_row else self.schema)
-        with use_threads(n_threads):
+        with use_threads(n_threads, values.size):
             return write(method(values), schema, X)
 
     # The methods below take validated arrays, for the rest of the package.

@@ -1,6 +1,7 @@
 """The solver as Python sees it. Callers validate every argument and allocate the results."""
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport sqrt
 
 from ..common.buffer cimport copy
 from . cimport lifecycle, state
@@ -106,6 +107,16 @@ cdef class Solver:
             (<char*>r.column)[:r.size * sizeof(Py_ssize_t)],
             (<char*>r.coefs.values)[:r.size * r.length * sizeof(double)],
         )
+
+    def faintest_alpha(self, bint square_root):
+        """At or below this, some column's penalty is lost in its gradient's rounding."""
+        cdef state.WorkingSet* w = &self.s.work
+        cdef double reach = 0
+        cdef Py_ssize_t k
+        for k in range(w.size):
+            if w.factor[k] > 0:
+                reach = max(reach, w.norm[k] / w.factor[k])
+        return 1e-10 * reach * (1 if square_root else sqrt(self.s.design.response_square))
 
     @property
     def n_iter(self):

@@ -1,5 +1,7 @@
 import numpy as np
+from typing_extensions import disjoint_base
 
+@disjoint_base
 class Descent:
     def __init__(self, missing: np.ndarray, diagonal: np.ndarray) -> None: ...
     def begin(self, B: np.ndarray, P: np.ndarray, tolerance: float) -> None: ...

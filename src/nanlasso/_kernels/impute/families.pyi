@@ -1,5 +1,7 @@
 import numpy as np
+from typing_extensions import disjoint_base
 
+@disjoint_base
 class Regression:
     def __init__(
         self, Z: np.ndarray, copies: int, floor: float, max_parents: int, max_candidates: int

@@ -18,7 +18,7 @@ class Solver:
         weight: _Array | None,
         factor: _Array | None,
         centre: bool,
-        memory: float = 0,
+        memory: float = 0.0,
     ) -> bool: ...
     def open_gram(
         self,

@@ -20,9 +20,16 @@ configure_file(
   configuration: {'DECLARATION': nanlasso_blas_int},
 )
 
+# Cython would guess module names from __init__.py files, which a host's folders may lack.
+nanlasso_root = meson.current_source_dir()
+foreach nanlasso_folder : nanlasso_package.split('/')
+  nanlasso_root = import('fs').parent(nanlasso_root)
+endforeach
+
 nanlasso_checks = get_variable('nanlasso_boundscheck', false) ? 'True' : 'False'
 nanlasso_cython_args = [
   '-I' + meson.current_build_dir(),
+  '-I' + nanlasso_root,
   '-Xboundscheck=' + nanlasso_checks,
   '-Xinitializedcheck=' + nanlasso_checks,
   '-Xwraparound=False',
@@ -45,7 +52,10 @@ foreach nanlasso_kernel : nanlasso_kernels
   nanlasso_py.extension_module(
     import('fs').name(nanlasso_kernel),
     nanlasso_kernel + '.pyx',
-    cython_args: nanlasso_cython_args,
+    cython_args: [
+      nanlasso_cython_args,
+      '--module-name=' + (nanlasso_package / nanlasso_kernel).replace('/', '.'),
+    ],
     c_args: nanlasso_c_args,
     include_directories: '_kernels/common',
     override_options: ['optimization=3'],

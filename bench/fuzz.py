@@ -34,7 +34,8 @@ SECONDS = 20
 #: Shares of the least penalty that gives zero coefficients.
 SHARES = (0, 1e-14, 1e-10, 1e-7, 1e-4, 1e-2, 0.1, 0.5, 1, 1e3)
 #: From best to worst. "undecided" is a claim that the oracle could neither confirm nor refute.
-#: "past precision" is a ConvergenceWarning on columns with a condition number above 1e9.
+#: "past precision" is a ConvergenceWarning on columns with a condition number above 1e9, or with
+#: coefficients that magnify the rounding of X's entries to 1e-7 of y.
 OUTCOMES = ("passed", "refused", "undecided", "past precision", "not converged", "failed")
 TOO_FEW = "needs .* (rows|groups)|folds"
 

@@ -35,8 +35,9 @@ class Oracle:
         self.size, self.norms = norm(b), np.sqrt((A * A).sum(axis=0))
         self.alpha_max = float(np.abs(A.T @ b).max())
         self.norms[self.norms == 0] = 1
+        self.entry_rounding = np.finfo(float).eps * entries / self.norms
         # A rival must win by more than the rounding of its own terms.
-        self.rounding = np.finfo(float).eps * (entries / self.norms + 64 * np.sqrt(X.shape[1]))
+        self.rounding = self.entry_rounding + np.finfo(float).eps * 64 * np.sqrt(X.shape[1])
         self.A, self.b = A / self.norms, b / (self.size or 1)
         factor = 1 if penalty_factor is None else penalty_factor
         self.l1 = factor * l1_ratio / self.norms
@@ -68,7 +69,13 @@ class Oracle:
         return float(value - best), float(value - dual)
 
     def nearly_singular(self, coef):
-        """Whether the columns, or those in use, are nearly but not exactly dependent."""
+        """Whether the columns, or those in use, are nearly but not exactly dependent.
+
+        Columns with large means have fewer digits, so for them huge coefficients are sign enough.
+        """
+        sizes = abs(coef) * self.norms / (self.size or 1)
+        if self.entry_rounding @ np.where(sizes > 500, sizes, 0) > 1e-7:
+            return True
         strengths = np.concatenate(
             [svdvals(A.astype(float)) for A in (self.A, self.A[:, coef != 0])]
         )

@@ -9,7 +9,7 @@ import pytest
 from reference import Objective, regression
 
 import nanlasso
-from nanlasso import _svd_solver
+from nanlasso import _problem, _svd_solver
 
 
 @pytest.fixture
@@ -32,6 +32,20 @@ def test_least_squares_on_near_copies_claims_no_more_than_it_has(fuzz, seed):
     outcome, line = fuzz.run(seed)
     assert "jitter=1e-" in line, "the fuzzer's draws have changed"
     assert outcome != "failed", line
+
+
+def test_one_columns_rounding_does_not_excuse_the_others(fuzz):
+    outcome, line = fuzz.run(69888)
+    assert "X=powers, noise=100, large means" in line, "the fuzzer's draws have changed"
+    assert outcome in ("passed", "past precision"), line
+
+
+def test_a_coarse_column_hides_no_direction_of_the_fine_ones():
+    x = np.random.default_rng(0).uniform(1, 1.02, (150, 1))
+    X = x ** np.arange(1, 6)
+    y = X[:, 1:] @ [1, -2, 1, 3]
+    X[:, 0] = 1e7 + 1e-4 * X[:, 0]
+    assert nanlasso.sqrt_lasso(X, y, 0).sigma < 1e-6 * y.std()
 
 
 def test_the_fuzzers_oracle_refutes_a_false_claim(fuzz):
@@ -88,6 +102,27 @@ def test_past_the_svd_solvers_limits_no_convergence_is_claimed(kind, monkeypatch
     for solve in (nanlasso.lasso, nanlasso.sqrt_lasso):
         with pytest.warns(nanlasso.ConvergenceWarning):
             assert not solve(*nearly_dependent(kind), 0).converged
+
+
+@pytest.mark.filterwarnings("ignore::nanlasso.ConvergenceWarning")
+def test_gram_input_claims_no_more_than_it_has_on_a_near_copy():
+    for seed in range(100):
+        X, y, _ = regression(13, 4, seed)
+        X[:, 1] = X[:, 0] + 1e-9 * X[:, 1]
+        path = nanlasso.lasso_path_gram(X.T @ X, X.T @ y, y @ y, 13, [0])
+        least = np.linalg.lstsq(X, y, rcond=None)[1][0]
+        assert (np.sum((y - X @ path.coefs[0]) ** 2) - least) / (y @ y) <= max(path.gaps[0], 1e-6)
+
+
+def test_well_conditioned_least_squares_needs_no_svd(monkeypatch):
+    monkeypatch.setattr(_problem, "SvdSolver", None)
+    X, y, _ = regression(400, 12)
+    X[:, 5], weights = 0.1, np.arange(400) % 3
+    objective = Objective(X + 1e4, y, True, weights)
+    best = np.linalg.lstsq(objective.A, objective.b, rcond=1e-9)[0]
+    for solve in (nanlasso.lasso, nanlasso.sqrt_lasso):
+        found = solve(X + 1e4, y, 0, sample_weight=weights)
+        np.testing.assert_allclose(found.coef, best, atol=1e-8)
 
 
 @pytest.mark.parametrize("shape", [(40, 12), (12, 30)])

@@ -1,14 +1,16 @@
 """A validated regression problem, and the calls that run the solver core on it."""
 
 import warnings
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _options
+from ._conditioning import gram_is_well_conditioned, rows_are_well_conditioned
 from ._inputs import Array, read_penalty_factor
 from ._kernels.solver.core import Solver
 from ._results import Path, Solution, SqrtSolution
@@ -26,6 +28,8 @@ ROUNDING_GAP = 1e-13
 CANCELLATION = 1e-9
 #: The square-root gap is divided by sigma, which magnifies its rounding.
 SQRT_CANCELLATION = 1e-13
+#: Such terms raise a gradient's rounding, and so the faintest penalty, by up to this factor.
+MAGNIFICATION = 1e4
 
 
 class ConvergenceWarning(UserWarning):
@@ -102,9 +106,9 @@ class Problem:
         # A Gram matrix is used as it is given, so there the penalty is multiplied by n instead.
         self._alpha_unit = 1.0
         self._means: tuple[Array, float] | None = None
-        # What the SVD solver needs, while it may be asked for a second opinion.
+        # What a second opinion starts from: X, y, the weights and fit_intercept, or else X'X.
         self._data: tuple[np.ndarray, Array, Array | None, bool] | None = None
-        self._svd: SvdSolver | None = None
+        self._gram: Array | None = None
 
     @classmethod
     def on_data(
@@ -113,15 +117,14 @@ class Problem:
         problem = cls(X.shape[1], settings)
         if not problem.solver.open_data(X, y, weights, settings.penalty_factor, fit_intercept):
             raise NotFiniteError("The squares of X or y overflow or underflow. Rescale it.")
-        if not settings.descent_only and settings.max_iter >= MAX_ITER:
-            problem._data = X, y, weights, fit_intercept
+        problem._data = X, y, weights, fit_intercept
         return problem
 
     @classmethod
     def on_gram(cls, gram: Gram, settings: Settings) -> "Problem":
         problem = cls(len(gram.XtX), settings)
         problem.solver.open_gram(gram.XtX, gram.Xty, gram.yty, gram.n_rows, settings.penalty_factor)
-        problem._alpha_unit, problem._means = gram.weight, gram.means
+        problem._alpha_unit, problem._means, problem._gram = gram.weight, gram.means, gram.XtX
         return problem
 
     def grid(self, n_alphas: int = N_ALPHAS, eps: float | None = None) -> Array:
@@ -138,25 +141,17 @@ class Problem:
         coef = self._coefs(1)
         if self._means is not None:
             intercept = float(self._means[1] - coef @ self._means[0])
-        if not self._trusts(alpha, gap) and (found := self._by_svd(SvdSolver.solve, alpha, coef)):
-            coef, intercept, gap = found.coef, found.intercept, found.gap
+        if not self._trusts(alpha, gap):
+            coef, intercept, gap, _ = self._reviewed(alpha, Found(coef, intercept, gap))
         return Solution(coef, intercept, alpha, gap, gap <= self.settings.tol, self.solver.n_iter)
 
     def sparse_path(self, alphas: Array) -> SparsePath:
         """`alphas` must fall."""
-        found = self._trace(alphas)
-        if self._trusts(alphas[-1], found.gaps.max()):
-            return found
-        path = self._spread(alphas, found)
-        columns = np.flatnonzero(path.coefs.any(axis=0))
-        return SparsePath(columns, path.coefs[:, columns], path.intercepts, path.gaps)
-
-    def path(self, alphas: Array) -> Path:
-        return self._spread(alphas, self._trace(alphas))
-
-    def _trace(self, alphas: Array) -> SparsePath:
-        intercepts, gaps = np.empty(len(alphas)), np.empty(len(alphas))
-        self.solver.solve_path(alphas * self._alpha_unit, intercepts, gaps)
+        intercepts, gaps = self._trace(alphas)
+        if not self._trusts(alphas[-1], gaps.max()):
+            path = self._spread(alphas, intercepts, gaps)
+            columns = np.flatnonzero(path.coefs.any(axis=0))
+            return SparsePath(columns, path.coefs[:, columns], path.intercepts, path.gaps)
         used, values = self.solver.used_coefs()
         columns, coefs = np.frombuffer(used, np.intp), np.frombuffer(values)
         coefs = coefs.reshape(len(columns), len(alphas)).T
@@ -164,13 +159,23 @@ class Problem:
             intercepts = self._means[1] - coefs @ self._means[0][columns]
         return SparsePath(columns, coefs, intercepts, gaps)
 
-    def _spread(self, alphas: Array, traced: SparsePath) -> Path:
+    def path(self, alphas: Array) -> Path:
+        return self._spread(alphas, *self._trace(alphas))
+
+    def _trace(self, alphas: Array) -> tuple[Array, Array]:
+        """The intercepts and gaps. The coefficients stay in the solver."""
+        intercepts, gaps = np.empty(len(alphas)), np.empty(len(alphas))
+        self.solver.solve_path(alphas * self._alpha_unit, intercepts, gaps)
+        return intercepts, gaps
+
+    def _spread(self, alphas: Array, intercepts: Array, gaps: Array) -> Path:
         """The path just traced, on all columns, with its failures mended."""
         coefs = self._coefs(len(alphas)).reshape(-1, len(alphas)).T
-        intercepts, gaps = traced.intercepts, traced.gaps
+        if self._means is not None:
+            intercepts = self._means[1] - coefs @ self._means[0]
         for k in np.flatnonzero(~self._trusts(alphas, gaps)):
-            if found := self._by_svd(SvdSolver.solve, alphas[k], coefs[k]):
-                coefs[k], intercepts[k], gaps[k] = found.coef, found.intercept, found.gap
+            found = Found(coefs[k], intercepts[k], gaps[k])
+            coefs[k], intercepts[k], gaps[k], _ = self._reviewed(alphas[k], found)
         return Path(alphas, coefs, intercepts, gaps, bool(gaps.max() <= self.settings.tol))
 
     def solve_sqrt(self, alpha: float | None) -> SqrtSolution:
@@ -178,24 +183,48 @@ class Problem:
         alpha = self._pivotal_alpha() if alpha is None else alpha
         intercept, gap, sigma = self.solver.solve_sqrt(alpha)
         coef = self._coefs(1)
-        trusted = self._trusts(alpha, gap, square_root=True)
-        if not trusted and (found := self._by_svd(SvdSolver.solve_sqrt, alpha, coef)):
-            coef, intercept, gap, sigma = found.coef, found.intercept, found.gap, found.sigma
+        if not self._trusts(alpha, gap, square_root=True):
+            found = Found(coef, intercept, gap, sigma)
+            coef, intercept, gap, sigma = self._reviewed(alpha, found, square_root=True)
         converged = gap <= self.settings.tol
         return SqrtSolution(coef, intercept, alpha, gap, converged, self.solver.n_iter, sigma)
 
-    def _by_svd(self, solve: Callable[..., Found], alpha: float, coef: Array) -> Found | None:
-        """A second opinion on the kernels' `coef`, where the SVD solver can give one."""
+    def column_norms(self) -> Array:
+        norms = np.empty(self.n_features)
+        self.solver.column_norms(norms)
+        return norms
+
+    def _reviewed(self, alpha: float, found: Found, square_root: bool = False) -> Found:
+        """A solution of the kernels' that is in doubt: upheld, replaced or left uncertified."""
+        if found.gap <= self.settings.tol and self._well_conditioned:
+            return found
+        if self._svd is not None:
+            solve = self._svd.solve_sqrt if square_root else self._svd.solve
+            with suppress(TooLargeError, np.linalg.LinAlgError):
+                return solve(alpha, np.nan_to_num(found.coef, posinf=0, neginf=0))
+            self._svd = None
+        factor = self.settings.penalty_factor
+        faint = alpha <= MAGNIFICATION * self._faintest_alpha(square_root)
+        unchecked = faint or (factor is not None and not factor.all())
+        if unchecked and self.solver.cancellation >= CANCELLATION and not self._well_conditioned:
+            # Huge terms cancel, and no penalty bounds them. All we know is that zero is no better.
+            return found._replace(gap=max(found.gap, 1.0))
+        return found
+
+    @cached_property
+    def _well_conditioned(self) -> bool:
+        if self._data is not None:
+            X, _, weights, fit_intercept = self._data
+            return rows_are_well_conditioned(X, weights, fit_intercept, self.column_norms())
+        return self._gram is not None and gram_is_well_conditioned(self._gram, self.column_norms())
+
+    @cached_property
+    def _svd(self) -> SvdSolver | None:
         settings = self.settings
-        if self._data is None:
-            return None
-        try:
-            if self._svd is None:
-                self._svd = SvdSolver(*self._data, settings.penalty_factor, settings.l1_ratio)
-            return solve(self._svd, alpha, np.nan_to_num(coef, posinf=0, neginf=0))
-        except (TooLargeError, np.linalg.LinAlgError):
-            self._data = None
-            return None
+        if self._data is not None and not settings.descent_only and settings.max_iter >= MAX_ITER:
+            with suppress(TooLargeError):
+                return SvdSolver(*self._data, settings.penalty_factor, settings.l1_ratio)
+        return None
 
     def _trusts(self, alpha: Any, gap: Any, square_root: bool = False) -> Any:
         """Whether the kernels' certificate needs no second opinion, for one solution or for each.
@@ -206,7 +235,10 @@ class Problem:
         limit = SQRT_CANCELLATION if square_root else CANCELLATION
         if not self.solver.cancellation < limit:
             tol = min(tol, limit)
-        return (gap <= tol) & (alpha > self.solver.faintest_alpha(square_root))
+        return (gap <= tol) & (alpha > self._faintest_alpha(square_root))
+
+    def _faintest_alpha(self, square_root: bool) -> float:
+        return self.solver.faintest_alpha(square_root) / self._alpha_unit
 
     def _coefs(self, n_solutions: int) -> Array:
         coefs = np.zeros(self.n_features * n_solutions)
@@ -215,8 +247,7 @@ class Problem:
 
     def _pivotal_alpha(self) -> float:
         """The quantile rule, in the units of a typical column."""
-        norms = np.empty(self.n_features)
-        self.solver.column_norms(norms)
+        norms = self.column_norms()
         if (factor := self.settings.penalty_factor) is not None:
             norms = norms[factor > 0]
         n_penalised = int(np.count_nonzero(norms))

@@ -6,7 +6,7 @@ within the rounding of X's own entries as exact.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.linalg import norm
@@ -21,20 +21,21 @@ STEP_WORK, TOTAL_WORK = 5e8, 1e10
 MOST_ENTRIES = 5e6
 #: The square-root LASSO's least sigma, as a share of the response's.
 LEAST_SIGMA = 1e-8
+#: A term this many times the size of y can only be there to cancel others.
+HUGE = 500
 
 
 class TooLargeError(Exception):
     """The problem is past the limits of this solver."""
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     """A solution, with a gap that is relative to the objective at zero."""
 
     coef: Array
     intercept: float
     gap: float
-    sigma: float
+    sigma: float = 0.0
 
 
 class SvdSolver:
@@ -72,7 +73,7 @@ class SvdSolver:
 
         def gap(coef: Array, size: float) -> float:
             primal = size**2 / 2 + level * self._penalty(coef)
-            return float(2 * (abs(primal - dual) + EPSILON * norm(coef) * size))
+            return float(2 * (abs(primal - dual) + self._doubt(coef) * size))
 
         return self._better(rival, gap)
 
@@ -91,12 +92,16 @@ class SvdSolver:
         dual = max(self.b @ u[:n] - u[n:] @ u[n:] / 2, 0) / max(sigma, norm(u[:n]))
 
         def gap(coef: Array, size: float) -> float:
-            return float(abs(size + alpha * self._penalty(coef) - dual) + EPSILON * norm(coef))
+            return float(abs(size + alpha * self._penalty(coef) - dual) + self._doubt(coef))
 
         return self._better(rival, gap)
 
     def _penalty(self, coef: Array) -> float:
         return float(self.l1 @ np.abs(coef) + self.l2 @ coef**2 / 2)
+
+    def _doubt(self, coef: Array) -> float:
+        """The residual's rounding. Huge coefficients also magnify that of X's own entries."""
+        return float(EPSILON * norm(coef) + self.rounding @ np.maximum(np.abs(coef) - HUGE, 0))
 
     def _better(self, rival: Array, gap: Callable[[Array, float], float]) -> Found:
         """`gap` takes coefficients and the norm of their residual."""
@@ -123,7 +128,7 @@ class SvdSolver:
             _without(U, b),
             (l1 / norms)[~free],
             (start * norms)[~free],
-            self.rounding[~free] + self.rounding[free].max(initial=0),
+            self.rounding[~free] + _inherited(U, s, V, self.rounding[free], rest),
         )
         coef[free] = V @ (U.T @ (b - rest @ coef[~free]) / s)
         self.coef = coef / norms
@@ -155,7 +160,9 @@ class SvdSolver:
             coef[used] += move
             u = _without(U, b) + U @ pull
             gradient = A.T @ u
-            bound = l1 + norm(u) * (rounding + _noise(s) + rounding[used].max(initial=0))
+            bound = l1 + norm(u) * (rounding + _noise(s))
+            near = np.flatnonzero(np.abs(gradient) > bound)
+            bound[near] += norm(u) * _inherited(U, s, V, rounding[used], A[:, near])
             excess = np.where(refused | (signs != 0), 0, np.abs(gradient) - bound)
             if not (excess > 0).any():
                 return coef, u / np.max(np.abs(gradient) / bound, initial=1)
@@ -172,12 +179,22 @@ class SvdSolver:
         if k == 0:
             return A, np.empty(0), np.empty((0, 0)), None
         U, s, Vt = svd(A, full_matrices=False)
-        strong = s > _noise(s) + norm(Vt * rounding, axis=1)
-        V = Vt[strong].T
-        if strong.sum() == k:
-            return U, s, V, None
-        least_spanned = np.arange(k) == norm(V, axis=1).argmin()
-        return U[:, strong], s[strong], V, _without(V, least_spanned.astype(float))
+        if len(s) == k and (s > _noise(s) + norm(Vt * rounding, axis=1)).all():
+            return U, s, Vt.T, None
+        # Scaled so that all have the same rounding, each column loses no more than its own.
+        scales = _noise(s) / (_noise(s) + rounding)
+        U, weighted, Vt = svd(A * scales, full_matrices=False)
+        strong = weighted > _noise(s)
+        V, null = Vt[strong].T, None
+        if strong.sum() < k:
+            null = scales * _without(V, 1.0 * (np.arange(k) == norm(V, axis=1).argmin()))
+        return U[:, strong], weighted[strong], scales[:, None] * V, null
+
+
+def _inherited(U: Array, s: Array, V: Array, rounding: Array, columns: Array) -> Array:
+    """The rounding that each column takes on when it is made from those of U diag(s) V'."""
+    parts = (rounding[:, None] * V / s) @ (U.T @ columns)
+    return np.minimum(norm(parts, axis=0), rounding.max(initial=0))
 
 
 def _noise(singular_values: Array) -> float:

@@ -15,7 +15,8 @@ cdef enum:
 #
 # X is n x p and contiguous, in C order unless `column_major`. `coef` receives p values. `gap`
 # receives the duality gap over the objective at zero coefficients, which `tol` bounds.
-# The solvers take the GIL for an instant at the start, at the end, and to check for signals.
+# The solvers take the GIL for an instant at the start, at the end, and to check for signals, and
+# between the steps of the SVD that nearly dependent columns need.
 cdef int lasso(
     Py_ssize_t n, Py_ssize_t p, const double* X, bint column_major, const double* y,
     double alpha, bint fit_intercept, double tol, double* coef, double* intercept, double* gap,

@@ -1,20 +1,20 @@
 """The kernels for other Cython modules to cimport. `cython_api.pxd` documents them."""
 
+from cpython.buffer cimport PyBUF_READ
+from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.limits cimport INT_MAX
 from libc.math cimport INFINITY, isfinite, isinf, isnan
 from libc.stdlib cimport free, malloc, qsort
+from libc.string cimport memcpy
 
-from ._kernels.common.buffer cimport fill
 from ._kernels.impute cimport precision as conditional
 from ._kernels.impute.blanket cimport search_blanket
-from ._kernels.solver cimport lifecycle
-from ._kernels.solver.path cimport solve_path
-from ._kernels.solver.record cimport spread_record
-from ._kernels.solver.scaled cimport solve_scaled
-from ._kernels.solver.state cimport Solver
+
+import numpy as np
+
+from ._problem import NotFiniteError, Problem, Settings
 
 cdef enum:
-    MAX_ITER = 100000
     BLOCK_ENTRIES = 1 << 17
 
 
@@ -42,34 +42,33 @@ cdef int solve(
     double alpha, bint fit_intercept, double tol, double* coef, double* intercept, double* gap,
     double* sigma,
 ) noexcept with gil:
-    """The square-root LASSO if `sigma` is not NULL. The GIL is for catching the solver's errors."""
-    cdef Solver s
-    cdef bint by_column = n > 1 and (column_major or p == 1)
+    """The square-root LASSO if `sigma` is not NULL. `Problem` releases the GIL for its kernels."""
+    cdef const double[::1] solution
     if not (0 < n <= INT_MAX and 0 < p <= INT_MAX and 0 <= alpha < INFINITY and 0 <= tol):
         return INVALID_ARGUMENT
     if X == NULL or y == NULL or coef == NULL or intercept == NULL or gap == NULL:
         return INVALID_ARGUMENT
-    lifecycle.configure(&s, 1, tol, MAX_ITER, False)
     try:
-        with nogil:
-            if not lifecycle.open_data(
-                &s, X, False, n, p, 1 if by_column else p, n if by_column else 1, y, NULL, NULL,
-                fit_intercept, lifecycle.default_memory(<double>n * p * sizeof(double)),
-            ):
-                return NOT_FINITE
-            if sigma == NULL:
-                solve_path(&s, &alpha, 1, intercept, gap)
-            else:
-                solve_scaled(&s, alpha, intercept, sigma, gap)
-            fill(p, 0, coef)
-            spread_record(&s, coef)
-        return OK if gap[0] <= tol else NOT_CONVERGED
+        table = view(X, n * p).reshape((n, p), order="F" if column_major else "C")
+        problem = Problem.on_data(table, view(y, n), None, fit_intercept, Settings(tol=tol))
+        if sigma == NULL:
+            found = problem.solve(alpha)
+        else:
+            found = problem.solve_sqrt(alpha)
+            sigma[0] = found.sigma
+        solution, intercept[0], gap[0] = found.coef, found.intercept, found.gap
+        memcpy(coef, &solution[0], p * sizeof(double))
+        return OK if found.converged else NOT_CONVERGED
+    except NotFiniteError:
+        return NOT_FINITE
     except MemoryError:
         return OUT_OF_MEMORY
     except BaseException:
         return INTERRUPTED
-    finally:
-        lifecycle.close(&s)
+
+
+cdef object view(const double* values, Py_ssize_t size):
+    return np.frombuffer(PyMemoryView_FromMemory(<char*>values, size * sizeof(double), PyBUF_READ))
 
 
 cdef int markov_blanket(

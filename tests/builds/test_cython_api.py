@@ -62,6 +62,14 @@ def test_the_solvers_equal_the_python_ones(downstream, shape, order, sqrt):
         assert_allclose(sigma, getattr(expected, "sigma", 0), atol=1e-8)
 
 
+@pytest.mark.parametrize("sqrt", [False, True])
+def test_least_squares_on_a_near_copy(downstream, sqrt):
+    (X, y), coef = regression(60, 6), np.empty(6)
+    X[:, 1] = X[:, 0] + 1e-8 * X[:, 1]
+    assert downstream.solve(X, y, 0, coef, sqrt, False, 1e-6)[0] == "ok"
+    assert_allclose(X @ coef, X @ np.linalg.lstsq(X, y, rcond=None)[0], atol=1e-5)
+
+
 def test_threads_get_the_same_solution(downstream):
     X, y = regression(200, 300)
     coefs = np.empty((8, 300))

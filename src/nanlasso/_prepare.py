@@ -1,18 +1,19 @@
 """From a table with gaps to a complete, standardised sample, and the way back to its units."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ._inputs import Array, Schema, check_magnitude, read_response, read_table, read_weights
+from ._kernels.impute.columns import standardise
 from ._samples import Products, Rows
 from ._tables import quote
 from ._threads import parallel_map, row_blocks
 from .covariates._base import CovariateModel
-from .covariates._moments import Moments, column_moments, reciprocal
+from .covariates._moments import Moments, column_extremes, mean_and_scale, reciprocal
 from .covariates._resolve import fitted_model
 
 
@@ -75,22 +76,24 @@ def prepare(table: Table, covariates: Any, standardize: bool, fit_intercept: boo
     """Fit the covariate model to all rows, then complete and standardise the usable ones."""
     model = fitted_model(covariates, table.values, table.schema)
     values = table.usable_values()
-    observed = column_moments(values)
-    complete = observed.count.min() == len(values)
+    count, low, high = column_extremes(values)
+    complete = count.min() == len(values)
     X = np.array(values, np.float64, order="C") if complete else model._impute_values(values)
     y, weights = table.y[table.usable], table.weights[table.usable]
     shares = weights / weights.sum()
-    centre, scales = _weighted_moments(X, shares, observed)
+    # A column with one observed value need not be constant once it is completed.
+    width = np.abs(low) * (low == high)
+    centre, scales = mean_and_scale(X, low - width, high + width, shares, np.ones(len(count)))
     y_centre = float(y[0] + shares @ (y - y[0]))
-    units = choose_units(observed, centre, scales, y_centre, standardize, fit_intercept)
+    moments = Moments(count, centre, scales, low, high)
+    units = choose_units(moments, y_centre, standardize, fit_intercept)
 
     def rescale(rows: slice) -> None:
-        X[rows] -= units.centre
-        X[rows] *= units.gain
+        standardise(X[rows], None, units.centre, units.gain, X[rows])
 
     parallel_map(rescale, row_blocks(*X.shape))
     sample = Rows(X, y - units.y_centre, weights, np.arange(len(X)), fit_intercept)
-    return Prepared(sample, units, model, observed.count)
+    return Prepared(sample, units, model, count)
 
 
 def standardised_products(
@@ -101,9 +104,8 @@ def standardised_products(
     sums = np.sum([(part.matrix[-1], part.matrix.diagonal()) for part in parts], axis=0)
     offset, square = sums[:, :-1] / sums[0, -1]
     centre, scales = origin + offset, np.sqrt(np.maximum(square - offset**2, 0))
-    units = choose_units(
-        observed, centre[:-1], scales[:-1], float(centre[-1]), standardize, parts[0].fit_intercept
-    )
+    moments = replace(observed, mean=centre[:-1], scale=scales[:-1])
+    units = choose_units(moments, float(centre[-1]), standardize, parts[0].fit_intercept)
     shift, gain = origin - np.append(units.centre, units.y_centre), np.append(units.gain, 1)
     for k, part in enumerate(parts):
         parts[k] = part.mapped(shift, gain)
@@ -123,40 +125,23 @@ def pooled(a: Moments, b: Moments) -> Moments:
 
 
 def choose_units(
-    observed: Moments,
-    centre: Array,
-    scales: Array,
-    y_centre: float,
-    standardize: bool,
-    fit_intercept: bool,
+    moments: Moments, y_centre: float, standardize: bool, fit_intercept: bool
 ) -> Units:
-    """A column with one observed value is left out, unless it can stand in for the intercept."""
-    constant = observed.low == observed.high
-    scales = np.where(constant, 0, scales)
+    """From the completed columns' means and scales, and the observed counts and extremes.
+
+    A column with one observed value is left out, unless it can stand in for the intercept.
+    """
+    constant = moments.low == moments.high
+    centre, scales = moments.mean, np.where(constant, 0, moments.scale)
     sizes = scales
     if not standardize:
         check_magnitude(scales.max(), "X")
     if not fit_intercept:
-        sizes = np.where(constant & (observed.count > 1), np.abs(centre), scales)
+        sizes = np.where(constant & (moments.count > 1), np.abs(centre), scales)
         centre, y_centre = np.zeros_like(centre), 0.0
     return Units(
         centre, reciprocal(sizes, 0.0) if standardize else np.sign(sizes), y_centre, scales
     )
-
-
-def _weighted_moments(X: Array, shares: Array, observed: Moments) -> tuple[Array, Array]:
-    """Means and standard deviations. Sums about the observed means lose no digits."""
-
-    gain = reciprocal(observed.scale, 1.0)
-
-    def sums(rows: slice) -> Array:
-        deviations = X[rows] - observed.mean
-        deviations *= gain
-        return np.array([shares[rows] @ deviations, shares[rows] @ (deviations * deviations)])
-
-    blocks = row_blocks(len(X), X.shape[1], max(1 << 17, 32 * X.shape[1]))
-    offset, square = np.sum(parallel_map(sums, blocks), axis=0)
-    return observed.mean + offset / gain, np.sqrt(np.maximum(square - offset**2, 0)) / gain
 
 
 def warn_of_gaps(n_without_response: int, observed: Array, schema: Schema) -> None:

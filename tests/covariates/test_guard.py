@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from reference_gaussian import conditional_mean, error, with_gaps
 
 from nanlasso import simulate
+from nanlasso._kernels.impute.quantiles import median_and_tails
 from nanlasso.covariates import AR1, Auto, Dense, Factor, Gaussian, Graph
 from nanlasso.covariates._screen import screen
 
@@ -75,3 +78,13 @@ def test_a_giant_among_heavy_tailed_columns_keeps_its_readings():
     gappy = with_gaps(X, 0.8)
     gappy[0] = np.where(np.arange(28) == 3, np.nan, X[0])
     assert Dense().fit(gappy).impute(gappy)[0, 3] > size[0, 0] / 3
+
+
+@given(st.integers(1, 300), st.sampled_from([0.01, 1, 1e6]), st.booleans(), st.integers(0, 999))
+def test_selection_finds_what_a_sort_does(n, levels, in_order, seed):
+    values = np.round(levels * np.random.default_rng(seed).standard_normal(n))
+    ordered, median = np.sort(values), np.median(values)
+    low = ordered[(np.sum(values < median) + 5) // 10]
+    high = ordered[-1 - (np.sum(values > median) + 5) // 10]
+    column = np.insert(ordered if in_order else values, [0, n // 2], np.nan)
+    assert median_and_tails(column[None])[:, 0].tolist() == [n, median, low, high]

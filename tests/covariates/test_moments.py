@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from reference_gaussian import with_gaps
 
+from nanlasso import impute
+from nanlasso.covariates import AR1, Auto, Dense, Graph, Independent
 from nanlasso.covariates._moments import column_moments, standardised
 
 X = with_gaps(np.random.default_rng(0).standard_normal((60, 6)), 0.7)
@@ -31,3 +33,20 @@ def test_columns_that_do_not_vary_have_no_scale():
     assert moments.mean.tolist() == [0, 0.1, -3]
     assert moments.scale.tolist() == [0, 0, 0]
     assert np.isnan(standardised(values, moments.mean, moments.scale)).all()
+
+
+@pytest.mark.parametrize("view", [np.asarray, np.asfortranarray, lambda A: A.astype(np.float32)])
+def test_a_table_of_many_blocks_has_the_same_moments(view):
+    values = view(with_gaps(np.random.default_rng(0).standard_normal((2000, 301)), 0.7))
+    moments, exact = column_moments(values), values.astype(float)
+    np.testing.assert_array_equal(moments.high, np.nanmax(exact, axis=0))
+    np.testing.assert_allclose(moments.scale, np.nanstd(exact, axis=0), rtol=1e-12)
+
+
+@pytest.mark.parametrize("cls", [Independent, AR1, Graph, Dense, Auto])
+def test_values_are_imputed_up_to_the_limit_and_refused_past_it(cls):
+    signs = np.sign(X)
+    expected = impute(signs, cls())
+    np.testing.assert_allclose(impute(signs * 1e306, cls()) / 1e306, expected, atol=1e-6)
+    with pytest.raises(ValueError, match=r"size 1.7e\+308 in column 0"):
+        impute(signs * 1.7e308, cls())

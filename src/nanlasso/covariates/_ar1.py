@@ -1,13 +1,16 @@
 """A first-order autoregression along the columns."""
 
+from collections.abc import Callable
+from functools import partial
 from numbers import Real
 
 import numpy as np
 
 from .._inputs import Array
+from .._kernels.impute.columns import neighbour_sums
 from .._threads import parallel_map, row_blocks
 from ._base import CovariateModel, Estimate
-from ._moments import column_moments, standardised
+from ._moments import column_moments, standardised, subset
 from ._sample import sample_rows
 from ._sparse_law import SparseLaw
 
@@ -38,16 +41,26 @@ class AR1(CovariateModel):
         # A given phi fixes the columns' spacing, so there one that never varies keeps its place.
         varied = scale > 0
         columns = np.flatnonzero(varied | (self.phi is not None) | (not varied.any()))
-        rows = sample_rows(X)
+        rows, index = sample_rows(X), subset(columns, len(mean))
+
+        def over_blocks(sums: Callable[[Array], Array]) -> Array:
+            parts = parallel_map(
+                lambda part: sums(standardised(rows[part], mean, scale, index)),
+                row_blocks(*rows.shape),
+            )
+            return np.sum(parts, axis=0) / len(rows)
+
         # The variance of the difference between a column's observed and completed means.
         error = np.mean(1 / np.maximum(moments.count[columns], 1) - 1 / len(X))
         for step in range(MAX_REFINEMENTS + 1):
-            Z = standardised(rows, mean, scale, columns)
-            phi = _neighbour_correlation(Z) if self.phi is None else float(self.phi)
+            phi = (
+                _correlation(*over_blocks(neighbour_sums)) if self.phi is None else float(self.phi)
+            )
             law = chain_law(phi, len(columns))
             if step == MAX_REFINEMENTS or error * phi**2 <= NEGLIGIBLE * (1 - phi**2):
                 break
-            shift, spread = _completed_moments(law, Z)
+            shift, square = over_blocks(partial(_expected_sums, law))
+            spread = np.sqrt(np.maximum(square - shift**2, 0))
             mean[columns] += scale[columns] * shift
             scale[columns] *= spread
             error = np.mean(shift**2 + (spread - 1) ** 2)
@@ -57,38 +70,26 @@ class AR1(CovariateModel):
 
 def chain_law(phi: float, p: int) -> SparseLaw:
     """The stationary chain of unit variance, whose precision is tridiagonal."""
-    from scipy.sparse import dia_array
+    from scipy.sparse import csr_array
 
     noise = (1 - phi) * (1 + phi)
     diagonal = np.ones(p)
     diagonal[1:] += phi**2 / noise
     diagonal[:-1] += phi**2 / noise
-    link = np.full(p, -phi / noise)
-    diagonals: Array = np.array([link, diagonal, link])
-    return SparseLaw(dia_array((diagonals, np.arange(-1, 2)), (p, p)).tocsr())
+    values = np.full((p, 3), -phi / noise)
+    values[:, 1] = diagonal
+    columns = np.arange(p)[:, None] + np.arange(-1, 2)
+    indptr = np.clip(3 * np.arange(p + 1) - 1, 0, 3 * p - 2)
+    return SparseLaw(csr_array((values.ravel()[1:-1], columns.ravel()[1:-1], indptr), (p, p)))
 
 
-def _neighbour_correlation(Z: Array) -> float:
+def _correlation(products: float, squares: float) -> float:
     """2 sum(uv) / sum(u^2 + v^2) over neighbours observed together, which cannot leave [-1, 1]."""
-
-    def sums(rows: slice) -> tuple[float, float]:
-        # 2 uv and u^2 + v^2 are the half difference and half sum of (u + v)^2 and (u - v)^2.
-        u, v = Z[rows, :-1], Z[rows, 1:]
-        return np.fmax((u + v) ** 2, 0).sum(), np.fmax((u - v) ** 2, 0).sum()  # NaN counts as 0
-
-    together, apart = np.sum(parallel_map(sums, row_blocks(len(Z), Z.shape[1], 1 << 15)), axis=0)
-    if together + apart == 0:
-        return 0.0
-    return float(np.clip((together - apart) / (together + apart), -LARGEST_PHI, LARGEST_PHI))
+    return float(np.clip(2 * products / squares, -LARGEST_PHI, LARGEST_PHI)) if squares else 0.0
 
 
-def _completed_moments(law: SparseLaw, Z: Array) -> tuple[Array, Array]:
-    """Each column's expected mean and standard deviation, were its gaps known. Fills Z."""
-
-    def lost_variance(rows: slice) -> Array:
-        lost = law.variances(np.isnan(Z[rows])).sum(axis=0)
-        law.fill(Z[rows])
-        return lost
-
-    lost = np.sum(parallel_map(lost_variance, row_blocks(*Z.shape)), axis=0)
-    return Z.mean(axis=0), np.sqrt(Z.var(axis=0) + lost / len(Z))
+def _expected_sums(law: SparseLaw, Z: Array) -> Array:
+    """What each column's sum and sum of squares would be, were its gaps known. Fills Z."""
+    lost = law.variances(np.isnan(Z)).sum(axis=0)
+    law.fill(Z)
+    return np.array([Z.sum(axis=0), np.einsum("ij,ij->j", Z, Z) + lost])

@@ -7,9 +7,9 @@ import numpy as np
 
 from .._inputs import Array
 from .._kernels.impute import columns as kernel
-from ._guard import fill_guarded
+from ._guard import Guard
 from ._law import Law
-from ._moments import reciprocal
+from ._moments import as_block, reciprocal, subset
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +57,13 @@ class Estimate:
         return position
 
     @cached_property
+    def _maps(self) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """`_index` and `_position` for the kernels."""
+        if subset(self._index, len(self.mean)) is None:
+            return None, None
+        return self._index, self._position
+
+    @cached_property
     def _gain(self) -> Array:
         return reciprocal(self.scale, np.nan)
 
@@ -65,24 +72,23 @@ class Estimate:
         return np.ones(len(self._index)) if self.spread is None else self.spread
 
     @cached_property
-    def _standard_fences(self) -> Array | None:
-        return None if self.fences is None else self._standardise(self.fences)
+    def _guard(self) -> Guard | None:
+        if self.fences is None:
+            return None
+        return Guard(self.law, self._standardise(self.fences), self._spread)
 
     @cached_property
-    def _standard_bounds(self) -> Array | None:
-        return None if self.bounds is None else self._standardise(self.bounds)
+    def _bounds(self) -> Array:
+        if self.bounds is None:
+            return np.repeat([[-np.inf], [np.inf]], len(self.mean), axis=1)
+        return as_block(self.bounds)
 
     def impute(self, X: np.ndarray, out: Array) -> None:
         """Write X to `out`, with each gap filled."""
-        Z = self._standardise(X)
-        if self._standard_fences is None:
-            self.law.fill(Z)
-        else:
-            fill_guarded(self.law, Z, self._standard_fences, self._spread)
-        if self._standard_bounds is not None:
-            np.fmax(Z, self._standard_bounds[0], out=Z)
-            np.fmin(Z, self._standard_bounds[1], out=Z)
-        kernel.complete(X, self._position, self.mean, self.scale, Z, out)
+        block = as_block(X, out)
+        Z = self._standardise(block)
+        (self._guard or self.law).fill(Z)
+        kernel.complete(block, self._maps[1], self.mean, self.scale, self._bounds, Z, out)
         if self.partner:
             other = np.empty(out.shape)
             self.partner.impute(X, other)
@@ -91,9 +97,7 @@ class Estimate:
     def conditional_std(self, X: np.ndarray) -> Array:
         """Each gap's standard deviation given the trusted entries of its row, and 0 elsewhere."""
         Z = self._standardise(X)
-        unknown = np.isnan(Z)
-        if self._standard_fences is not None:
-            unknown |= fill_guarded(self.law, Z, self._standard_fences, self._spread)
+        unknown = self._guard.fill(Z) if self._guard else np.isnan(Z)
         deviations = np.sqrt(self.law.variances(unknown)) * self._spread
         if self.spread is not None:
             np.minimum(deviations, 1, out=deviations)
@@ -109,5 +113,5 @@ class Estimate:
 
     def _standardise(self, X: np.ndarray) -> Array:
         Z = np.empty((len(X), len(self._index)))
-        kernel.standardise(X, self._index, self.mean, self._gain, Z)
+        kernel.standardise(as_block(X), self._maps[0], self.mean, self._gain, Z)
         return Z

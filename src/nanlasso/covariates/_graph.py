@@ -15,6 +15,9 @@ from ._sample import Sample
 from ._sparse_law import SparseLaw
 from ._structure import Proposer
 
+#: Gaps are solved to this relative residual, which is far below the error of the estimate.
+TOLERANCE = 1e-6
+
 
 class Graph(CovariateModel):
     """Each column depends on the others only through its neighbours in a sparse graph.
@@ -78,7 +81,7 @@ class Graph(CovariateModel):
             self.adjacency = graph_of(precision, columns, p)
         mean = moments.mean.copy()
         mean[columns] += moments.scale[columns] * shift
-        return Estimate(mean, moments.scale, SparseLaw(precision), columns)
+        return Estimate(mean, moments.scale, SparseLaw(precision, TOLERANCE), columns)
 
     def _proposer(self, sample: Sample, columns: np.ndarray) -> Propose:
         if self._given:

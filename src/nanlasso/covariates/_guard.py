@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._inputs import Array
+from .._kernels.impute.columns import beyond
 from ._law import Law, Mask
 
 #: A reading is wild at this many conditional standard deviations from what its row predicts.
@@ -14,40 +15,33 @@ ROUNDS = 4
 LARGEST = 1e12
 
 
-def fill_guarded(law: Law, Z: Array, fences: Array, spread: Array) -> Mask:
-    """`law.fill(Z)`, with wild readings taken as gaps. Returns where they were.
+class Guard:
+    """Tests of a reading z_j against its completed row, through its pull (K z)_j.
 
     A reading is wild if it lies outside its column's fences and the rest of its row contradicts
     it. A row that is extreme throughout is extrapolated as usual.
     """
-    wild = np.zeros(Z.shape, dtype=bool)
-    suspect = (fences[0] > Z) | (fences[1] < Z)
-    places = np.divmod(np.flatnonzero(suspect), Z.shape[1])
-    if not len(places[0]):
-        law.fill(Z)
-        return wild
-    missing = np.isnan(Z)
-    Z[places] = np.clip(Z[places], -LARGEST, LARGEST)
-    law.fill(Z)
-    rows, position = np.unique(places[0], return_inverse=True)
-    pull = law.precision_times(Z if len(rows) == len(Z) else Z[rows])
-    doubts = _Doubts(law, spread)
-    doubtful = np.unique(position[doubts.arise(places[1], Z[places], pull[position, places[1]])])
-    if len(doubtful):
-        rows = rows[doubtful]
-        Z[rows], wild[rows] = doubts.settle(Z[rows], missing[rows], suspect[rows], pull[doubtful])
-    return wild
 
-
-class _Doubts:
-    """Tests of a reading z_j against its completed row, through its pull (K z)_j."""
-
-    def __init__(self, law: Law, spread: Array) -> None:
-        self.law, self.spread = law, spread
+    def __init__(self, law: Law, fences: Array, spread: Array) -> None:
+        self.law, self.fences, self.spread = law, fences, spread
         #: pull / unit is the standardised residual, given the rest of the completed row.
         self.unit = np.sqrt(law.precision_diagonal()) * spread
 
-    def arise(self, columns: np.ndarray | slice, z: Array, pull: Array) -> Mask:
+    def fill(self, Z: Array) -> Mask:
+        """`law.fill(Z)`, with wild readings taken as gaps. Returns where they and the gaps were."""
+        missing, suspect = np.isnan(Z), beyond(Z, self.fences)
+        places = rows, columns = np.divmod(np.flatnonzero(suspect), Z.shape[1])
+        Z[places] = readings = np.minimum(np.maximum(Z[places], -LARGEST), LARGEST)
+        self.law.fill(Z)
+        if len(rows):
+            rows = rows[self._arouses_doubt(columns, readings, self.law.pulls(Z, rows, columns))]
+        if len(rows):
+            rows = np.unique(rows)
+            Z[rows], wild = self._settle(Z[rows], missing[rows], suspect[rows])
+            missing[rows] |= wild
+        return missing
+
+    def _arouses_doubt(self, columns: np.ndarray | slice, z: Array, pull: Array) -> Mask:
         """Whether each reading is surprising, or is far out and may be.
 
         The first test misses a reading whose close partner is missing, and was imputed to agree.
@@ -55,8 +49,9 @@ class _Doubts:
         far = (np.abs(z) > SURPRISE) & (np.abs(z * pull) > (SURPRISE * self.spread[columns]) ** 2)
         return far | (np.abs(pull) > SURPRISE * self.unit[columns])
 
-    def settle(self, Z: Array, missing: Mask, suspect: Mask, pull: Array) -> tuple[Array, Mask]:
+    def _settle(self, Z: Array, missing: Mask, suspect: Mask) -> tuple[Array, Mask]:
         """The completed rows Z again, without their wild readings, and where those were."""
+        pull = self.law.precision_times(Z)
         doubted = self._first_in_line(suspect, Z, pull)
         predicted, rest = np.empty((2, *Z.shape))
         again, own_pull = np.arange(len(Z)), pull
@@ -101,9 +96,9 @@ class _Doubts:
         Setting aside all the far ones at once would hide that they bear each other out.
         """
         farthest = np.arange(Z.shape[1]) == np.argmax(suspect * np.abs(Z), axis=1)[:, None]
-        return suspect & self.arise(slice(None), Z * farthest, pull)
+        return suspect & self._arouses_doubt(slice(None), Z * farthest, pull)
 
     def _without(self, Z: Array, ignored: Mask) -> Array:
-        Z = np.where(ignored, np.nan, Z)
+        Z = np.ascontiguousarray(np.where(ignored, np.nan, Z))
         self.law.fill(Z)
         return Z

@@ -1,12 +1,16 @@
-"""Each column's moments over its observed entries."""
+"""Each column's moments over its observed entries, and blocks of a table in standard units."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._inputs import Array
 from .._kernels.impute import columns
-from .._threads import parallel_map, row_blocks
+from .._threads import BLOCK_ENTRIES, checkpoint, parallel_map, row_blocks
+
+#: Differences of larger values could overflow.
+LARGEST_VALUE = 1e306
 
 
 @dataclass(frozen=True)
@@ -23,30 +27,61 @@ class Moments:
 
 def column_moments(X: np.ndarray) -> Moments:
     """The moments of a float32 or float64 array with gaps, of any strides, without a copy."""
-    n, p = X.shape
-    blocks = row_blocks(n, p, max(1 << 22, 256 * p))
+    count, low, high = column_extremes(X)
+    return Moments(count, *mean_and_scale(X, low, high, np.ones(len(X)), count), low, high)
 
-    def extremes(rows: slice) -> Array:
-        found = np.empty((3, p))
-        columns.extremes(X[rows], *found)
-        return found
 
-    parts = np.array(parallel_map(extremes, blocks))
+def column_extremes(X: np.ndarray) -> tuple[Array, Array, Array]:
+    """Each column's count of values, and the least and greatest of them, which are 0 if none."""
+    parts = _accumulate(
+        X, [0, np.inf, -np.inf], lambda block, _, out: columns.extremes(block, *out)
+    )
     count = parts[:, 0].sum(axis=0)
     low = np.where(count > 0, parts[:, 1].min(axis=0), 0.0)
     high = np.where(count > 0, parts[:, 2].max(axis=0), 0.0)
-    # In units of half the range no square overflows, and a large mean costs no digits.
+    if (sizes := np.maximum(-low, high)).max() > LARGEST_VALUE:
+        raise ValueError(
+            f"X has a value of size {sizes.max():.2g} in column {sizes.argmax()}, too near the "
+            "limit of double precision. Rescale the column, or use NaN if the value marks a gap."
+        )
+    return count, low, high
+
+
+def mean_and_scale(
+    X: np.ndarray, low: Array, high: Array, weights: Array, totals: Array
+) -> tuple[Array, Array]:
+    """Weighted moments of columns of about `low` to `high`, whose weights sum to `totals`.
+
+    In units of half that range no square overflows, and a large mean costs no digits.
+    """
     unit = high / 2 - low / 2
     unit[unit < np.finfo(np.float64).tiny] = 0
     origin, gain = low + unit, reciprocal(unit, 0.0)
 
-    def power_sums(rows: slice) -> Array:
-        found = np.empty((2, p))
-        columns.power_sums(X[rows], origin, gain, *found)
-        return found
+    def add(block: Array, rows: slice, out: Array) -> None:
+        columns.power_sums(block, weights[rows], origin, gain, *out)
 
-    first, second = np.sum(parallel_map(power_sums, blocks), axis=0) / np.maximum(count, 1)
-    return Moments(count, origin + unit * first, unit * np.sqrt(second - first**2), low, high)
+    first, second = _accumulate(X, [0, 0], add).sum(axis=0) * reciprocal(totals, 0.0)
+    return origin + unit * first, unit * np.sqrt(np.maximum(second - first**2, 0))
+
+
+def _accumulate(
+    X: np.ndarray, start: list[float], add: Callable[[Array, slice, Array], None]
+) -> Array:
+    """For each of a few stretches of rows, `start` for each column after `add` of every block."""
+    n, p = X.shape
+
+    def run(stretch: slice) -> Array:
+        out = np.empty((len(start), p))
+        out.T[...] = start
+        step = len(X) if _is_block(X) else max(BLOCK_ENTRIES // p, 16)
+        for top in range(stretch.start, stretch.stop, step):
+            checkpoint()
+            rows = slice(top, min(top + step, stretch.stop))
+            add(as_block(X[rows]), rows, out)
+        return out
+
+    return np.array(parallel_map(run, row_blocks(n, p, max(4 * BLOCK_ENTRIES, 64 * p))))
 
 
 def reciprocal(scale: Array, otherwise: float) -> Array:
@@ -55,11 +90,28 @@ def reciprocal(scale: Array, otherwise: float) -> Array:
     return np.divide(1.0, scale, out=np.full(scale.shape, otherwise), where=usable)
 
 
+def as_block(X: np.ndarray, room: Array | None = None) -> Array:
+    """X as the kernels take it, in float64 and C order: itself, or a copy, in `room` if any."""
+    if _is_block(X):
+        return X
+    block = np.empty(X.shape) if room is None else room
+    columns.copy_block(X, block)
+    return block
+
+
+def _is_block(X: np.ndarray) -> bool:
+    return X.flags.c_contiguous and X.dtype == np.float64
+
+
 def standardised(
     X: np.ndarray, mean: Array, scale: Array, index: np.ndarray | None = None
 ) -> Array:
     """(X - mean) / scale for the columns in `index`, in C order. A scale of 0 gives NaN."""
-    index = np.arange(X.shape[1]) if index is None else index
-    Z = np.empty((len(X), len(index)))
-    columns.standardise(X, index, mean, reciprocal(scale, np.nan), Z)
+    Z = np.empty((len(X), X.shape[1] if index is None else len(index)))
+    columns.standardise(as_block(X), index, mean, reciprocal(scale, np.nan), Z)
     return Z
+
+
+def subset(index: np.ndarray, size: int) -> np.ndarray | None:
+    """`index`, or None if it takes all `size` columns in their order, which is quicker to read."""
+    return None if np.array_equal(index, np.arange(size)) else index

@@ -16,7 +16,11 @@ FEWEST_ROWS = 512
 
 def sample_rows(X: np.ndarray) -> np.ndarray:
     """X, or a fixed random sample of its rows if more would barely change a sparse model."""
-    size = min(max((1 << 23) // X.shape[1], 4096), 16384)
+    return random_rows(X, min(max((1 << 23) // X.shape[1], 4096), 16384))
+
+
+def random_rows(X: np.ndarray, size: int) -> np.ndarray:
+    """X, or if it is longer, `size` of its rows: the same ones on every call."""
     if len(X) <= size:
         return X
     return X[np.sort(np.random.default_rng(0).choice(len(X), size, replace=False))]

@@ -3,8 +3,12 @@
 import numpy as np
 
 from .._inputs import Array
+from .._kernels.impute.columns import beyond
+from .._kernels.impute.quantiles import median_and_tails
 from .._threads import parallel_map, row_blocks
-from ._law import Mask, without_gaps
+from ._law import Mask
+from ._moments import as_block
+from ._sample import random_rows
 
 # Distances are in units of a column's reach: on each side of its median, the distance that covers
 # nine tenths of the values on that side. For a Gaussian, that is 1.64 standard deviations.
@@ -18,41 +22,37 @@ WINDOW = 2048
 LEAST_CORRELATION = 0.3
 
 
+@np.errstate(over="ignore", invalid="ignore")  # values that large are refused later
 def screen(X: np.ndarray) -> tuple[np.ndarray, Array]:
     """X with gaps for its wild readings (X itself if there are none), and the columns' fences.
 
     A wild reading is far out in its column, while the columns that move with it are not, or
     else nearly its whole row is.
     """
-    sample = _sample(X)
-    blocks = row_blocks(X.shape[1], len(sample))
-    summary = np.hstack(parallel_map(lambda block: _median_and_reach(sample[:, block]), blocks))
-    windows = row_blocks(X.shape[1], 1, WINDOW)
-    found = parallel_map(lambda part: _wild(X[:, part], sample[:, part], summary[:, part]), windows)
-    if any(len(rows) for rows, _ in found):
+    sample = random_rows(X, SAMPLE_ROWS)
+    summary = _median_and_reach(sample)
+    rows, columns = _far(X, summary[0] + FAR * summary[1:])
+
+    def wild(window: slice) -> np.ndarray:
+        inside = np.flatnonzero((window.start <= columns) & (columns < window.stop))
+        if not len(inside):
+            return inside
+        places = rows[inside], columns[inside] - window.start
+        return inside[~_borne_out(X[:, window], *places, sample[:, window], summary[:, window])]
+
+    found = np.concatenate(parallel_map(wild, row_blocks(X.shape[1], 1, WINDOW)))
+    if len(found):
         X = X.copy()
-        for part, entries in zip(windows, found, strict=True):
-            X[:, part][entries] = np.nan
+        X[rows[found], columns[found]] = np.nan
     return X, summary[0] + FENCE * summary[1:]
-
-
-def _sample(X: np.ndarray) -> np.ndarray:
-    if len(X) <= SAMPLE_ROWS:
-        return X
-    return X[np.sort(np.random.default_rng(0).choice(len(X), SAMPLE_ROWS, replace=False))]
 
 
 def _median_and_reach(X: np.ndarray) -> Array:
     """Each column's median, and its signed reach below and above: infinite if unknown."""
-    ordered = np.array(X.T, dtype=np.float64, order="C")
-    ordered.sort()
-    count = len(X) - np.isnan(ordered).sum(axis=1)
-    each, last = np.arange(len(ordered)), np.maximum(count - 1, 0)
-    median = without_gaps(ordered[each, last // 2] / 2 + ordered[each, (last + 1) // 2] / 2)
-    n_below = (ordered < median[:, None]).sum(axis=1)
-    n_above = (ordered > median[:, None]).sum(axis=1)
-    below = median - ordered[each, (n_below + 5) // 10]
-    above = ordered[each, last - (n_above + 5) // 10] - median
+    blocks = row_blocks(X.shape[1], len(X))
+    parts = parallel_map(lambda part: median_and_tails(as_block(X[:, part].T)), blocks)
+    count, median, low, high = np.hstack(parts)
+    below, above = median - low, high - median
     known = (count >= FEWEST_VALUES) & (below + above > 0)
     below, above = np.where(below > 0, below, above), np.where(above > 0, above, below)
     # A reach from few values is uncertain, so the readings get the benefit of the doubt.
@@ -60,25 +60,19 @@ def _median_and_reach(X: np.ndarray) -> Array:
     return np.array([median, -reach[0], reach[1]])
 
 
+def _far(X: np.ndarray, limits: Array) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of the readings beyond their columns' limits."""
+
+    def places(part: slice) -> np.ndarray:
+        return np.flatnonzero(beyond(as_block(X[part]), limits)) + part.start * X.shape[1]
+
+    return np.divmod(np.concatenate(parallel_map(places, row_blocks(*X.shape))), X.shape[1])
+
+
 def _distances(X: np.ndarray, summary: Array) -> Array:
     """Signed distances from the median, in units of the reach on that side. 0 for a gap."""
     deviation = X - summary[0]
     return np.fmax(deviation, 0) / summary[2] - np.fmin(deviation, 0) / summary[1]
-
-
-def _wild(X: np.ndarray, sample: np.ndarray, summary: Array) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and columns of the wild readings."""
-    low, high = summary[0] + FAR * summary[1:]
-
-    def far(part: slice) -> np.ndarray:
-        return np.flatnonzero((low > X[part]) | (high < X[part])) + part.start * X.shape[1]
-
-    found = np.concatenate(parallel_map(far, row_blocks(*X.shape)))
-    rows, columns = np.divmod(found, X.shape[1])
-    if len(rows):
-        wild = ~_borne_out(X, rows, columns, sample, summary)
-        rows, columns = rows[wild], columns[wild]
-    return rows, columns
 
 
 def _borne_out(

@@ -1,38 +1,42 @@
 """A Gaussian law with a sparse precision matrix."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from .._inputs import Array
-from .._kernels.impute import band
 from .._kernels.impute import precision as kernel
-from .._threads import checkpoint
+from .._threads import BLOCK_ENTRIES, checkpoint, row_blocks
 from ._adjacency import csr_parts, saved_csr
-from ._law import Law, Mask
+from ._lanes import LANES, Fill, by_envelope, by_relaxation
+from ._law import Law, Mask, saved_array
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-#: A block has no more rows than this many entries of K can be read for.
-BLOCK_WORK = 1 << 21
+#: One call of the search reads about this many entries of K at most, as Ctrl-C must wait for it.
+CALL_WORK = 1 << 21
 
 
 class SparseLaw(Law):
-    """Each connected component of a row's gaps is solved on its own."""
+    """Rows are solved side by side if K allows, and else one component of their gaps at a time."""
 
     kind = "sparse"
 
-    def __init__(self, precision: "csr_array") -> None:
-        """`precision` must be symmetric and positive definite, with no repeated entries."""
-        self._parts = csr_parts(precision)
+    def __init__(self, precision: "csr_array", tolerance: float = 0.0) -> None:
+        """`precision` must be symmetric and positive definite, with no repeated entries.
+
+        `fill` may leave a relative residual of `tolerance`, which an estimated law can afford.
+        """
+        self._matrix, self._tolerance = precision.sorted_indices(), tolerance
+        self._parts = csr_parts(self._matrix)
         self._diagonal = precision.diagonal()
-        self._band = _band_of(*self._parts)
 
     @classmethod
-    def checked(cls, precision: "csr_array") -> Self:
+    def checked(cls, precision: "csr_array", tolerance: float = 0.0) -> Self:
         """The law of a symmetric matrix, or ValueError if that is not positive definite."""
-        law = cls(precision)
+        law = cls(precision, tolerance)
         if not (law._diagonal > 0).all():
             _check(kernel.Status.NOT_POSITIVE_DEFINITE)
         # A factorisation meets a bad pivot. Iteration from a random start meets a direction of
@@ -41,15 +45,36 @@ class SparseLaw(Law):
         law.contrast_variances(np.ones((1, len(probe)), dtype=bool), probe)
         return law
 
+    @cached_property
+    def _exact_lanes(self) -> Fill | None:
+        return by_envelope(self._matrix)
+
+    @cached_property
+    def _rough_lanes(self) -> Fill | None:
+        return by_relaxation(self._matrix, self._tolerance) if self._tolerance else None
+
     @property
     def block_entries(self) -> int:
-        return min(super().block_entries, BLOCK_WORK * len(self._diagonal) // len(self._parts[1]))
+        p = len(self._diagonal)
+        if self._exact_lanes or self._rough_lanes:
+            return LANES * p * max(1, min(BLOCK_ENTRIES // p, self._call_rows) // LANES)
+        return min(BLOCK_ENTRIES, self._call_rows * p)
+
+    @property
+    def _call_rows(self) -> int:
+        return max(1, CALL_WORK // self._matrix.nnz)
 
     def fill(self, Z: Array) -> None:
-        if self._band is not None:
-            band.fill(self._band, Z)
-        elif len(Z):
-            _check(kernel.fill(*self._parts, Z))
+        if self._exact_lanes:
+            self._exact_lanes(Z)
+            return
+        if self._rough_lanes:
+            self._rough_lanes(Z)
+            if not np.isnan(Z).any():
+                return
+        for rows in row_blocks(len(Z), 1, self._call_rows):
+            checkpoint()
+            _check(kernel.fill(*self._parts, Z[rows]))
 
     def variances(self, missing: Mask) -> Array:
         out = np.zeros(missing.shape)
@@ -60,35 +85,30 @@ class SparseLaw(Law):
 
     def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
         out = np.zeros(len(missing))
-        _check(kernel.contrast_variances(*self._parts, missing, contrast, out))
+        for rows in row_blocks(len(missing), 1, self._call_rows):
+            checkpoint()
+            _check(kernel.contrast_variances(*self._parts, missing[rows], contrast, out[rows]))
         return out
 
     def precision_times(self, Z: Array) -> Array:
-        out = np.empty(Z.shape)
-        kernel.multiply_rows(*self._parts, Z, out)
+        return (self._matrix @ Z.T).T
+
+    def pulls(self, Z: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
+        out = np.empty(len(rows))
+        kernel.multiply_entries(*self._parts, Z, rows, columns, out)
         return out
 
     def precision_diagonal(self) -> Array:
         return self._diagonal
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return dict(zip(("indptr", "indices", "data"), self._parts, strict=True))
+        matrix = dict(zip(("indptr", "indices", "data"), self._parts, strict=True))
+        return matrix | {"tolerance": np.array(self._tolerance)}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
-        return cls.checked(saved_csr(arrays, n_features))
-
-
-def _band_of(indptr: np.ndarray, indices: np.ndarray, values: Array) -> Array | None:
-    """The matrix in the form that `band.fill` takes, if it is a narrow band."""
-    rows = np.repeat(np.arange(len(indptr) - 1), np.diff(indptr))
-    reach = np.abs(indices - rows).max(initial=0)
-    if reach > max(band.WIDTHS):
-        return None
-    width = min(width for width in band.WIDTHS if width >= reach)
-    diagonals = np.zeros((len(indptr) - 1, 2 * width + 2))
-    diagonals[rows, indices - rows + width + 1] = values
-    return diagonals
+        tolerance = float(saved_array(arrays, "tolerance", ())) if "tolerance" in arrays else 0.0
+        return cls.checked(saved_csr(arrays, n_features), tolerance)
 
 
 def _check(status: int) -> None:

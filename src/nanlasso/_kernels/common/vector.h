@@ -11,10 +11,11 @@
 
 /* One build serves every x86-64 machine: the loader picks the clone that the CPU can run. */
 #if defined(__x86_64__) && defined(__GLIBC__) && (defined(__clang__) ? __clang_major__ >= 14 : __GNUC__ >= 12)
-#define VECTOR_LOOP __attribute__((target_clones("arch=x86-64-v3", "default"), unused)) static
+#define VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v3", "default"), unused))
 #else
-#define VECTOR_LOOP static
+#define VECTOR_CLONES
 #endif
+#define VECTOR_LOOP VECTOR_CLONES static
 
 /* With u = (x - shift) * root, add u'root, u'u and u'y to sum, square and cross:
    down one contiguous column, or along four contiguous rows at once. */
@@ -54,5 +55,18 @@ VECTOR_LOOP void subtract_four(ptrdiff_t n, const double *a, const double **x, d
     for (ptrdiff_t i = 0; i < n; i++)
         y[i] -= a0 * x0[i] + a1 * x1[i] + a2 * x2[i] + a3 * x3[i];
 }
+
+/* A cdef function that returns `vectorised` in place of void gets the same clones. */
+#define vectorised VECTOR_CLONES void
+
+/* Numbers that +, - and * take all at once. PACKS of these fill a cache line. */
+#ifdef __GNUC__
+typedef float float_pack __attribute__((vector_size(32), aligned(4), may_alias));
+typedef double double_pack __attribute__((vector_size(32), aligned(8), may_alias));
+#else
+typedef float float_pack;
+typedef double double_pack;
+#endif
+#define PACKS(pack) (64 / (int)sizeof(pack))
 
 #endif

@@ -1,80 +1,156 @@
-"""Passes over the caller's table, of any strides: column moments, and the change of units."""
+"""Passes over a block of rows with gaps: column moments, and the change of units."""
 
-from libc.math cimport INFINITY
+import numpy as np
 
 from ..common.blas cimport real
+from .gaps cimport or_else, vectorised
 
 
-cdef inline Py_ssize_t strip_width(const real[:, :] X) noexcept nogil:
-    """Rows are read whole, or a few columns at a time where it is columns that are contiguous."""
-    return 8 if 0 < X.strides[0] < X.strides[1] else max(X.shape[1], 1)
-
-
-def extremes(
-    const real[:, :] X, double[::1] count, double[::1] low, double[::1] high,
-):
-    """Each column's number of observed entries, and the least and greatest of them."""
-    cdef Py_ssize_t i, j, left = 0, width = strip_width(X)
-    cdef double x
+def copy_block(const real[:, :] X, double[:, ::1] out):
+    """out = X. Where it is X's columns that are contiguous, a few are read at a time."""
+    cdef Py_ssize_t i, j, left = 0
+    cdef Py_ssize_t width = 8 if 0 < X.strides[0] < X.strides[1] else X.shape[1]
     with nogil:
-        count[:] = 0
-        low[:] = INFINITY
-        high[:] = -INFINITY
         while left < X.shape[1]:
             for i in range(X.shape[0]):
                 for j in range(left, min(left + width, X.shape[1])):
-                    x = X[i, j]
-                    count[j] += x == x
-                    low[j] = x if x < low[j] else low[j]
-                    high[j] = x if x > high[j] else high[j]
+                    out[i, j] = X[i, j]
             left += width
+
+
+cdef vectorised add_extremes(
+    Py_ssize_t p, const double* x, double* count, double* low, double* high,
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(p):
+        count[j] += or_else(0 * x[j] + 1, 0)
+        low[j] = x[j] if x[j] < low[j] else low[j]
+        high[j] = x[j] if x[j] > high[j] else high[j]
+
+
+def extremes(const double[:, ::1] X, double[::1] count, double[::1] low, double[::1] high):
+    """Update each column's number of observed entries, and the least and greatest of them."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(X.shape[0]):
+            add_extremes(X.shape[1], &X[i, 0], &count[0], &low[0], &high[0])
+
+
+cdef vectorised add_powers(
+    Py_ssize_t p, const double* x, double weight, const double* origin, const double* gain,
+    double* first, double* second,
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef double u
+    for j in range(p):
+        u = or_else(gain[j] * (x[j] - origin[j]), 0)
+        first[j] += weight * u
+        second[j] += weight * u * u
 
 
 def power_sums(
-    const real[:, :] X, const double[::1] origin, const double[::1] gain,
-    double[::1] first, double[::1] second,
+    const double[:, ::1] X, const double[::1] weights, const double[::1] origin,
+    const double[::1] gain, double[::1] first, double[::1] second,
 ):
-    """Each column's sum of u and of u^2 over its observed entries, for u = gain (x - origin)."""
-    cdef Py_ssize_t i, j, left = 0, width = strip_width(X)
-    cdef double u
-    cdef double[2] choice = [0, 0]  # an index, unlike a branch, costs nothing to mispredict
+    """Add each column's weighted sums of u and of u^2, for u = gain (x - origin) where observed."""
+    cdef Py_ssize_t i, p = X.shape[1]
     with nogil:
-        first[:] = 0
-        second[:] = 0
-        while left < X.shape[1]:
-            for i in range(X.shape[0]):
-                for j in range(left, min(left + width, X.shape[1])):
-                    choice[1] = u = gain[j] * (X[i, j] - origin[j])
-                    u = choice[u == u]
-                    first[j] += u
-                    second[j] += u * u
-            left += width
+        for i in range(X.shape[0]):
+            add_powers(p, &X[i, 0], weights[i], &origin[0], &gain[0], &first[0], &second[0])
+
+
+cdef vectorised add_neighbours(
+    Py_ssize_t p, const double* z, double* products, double* squares,
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef double u, v
+    for j in range(p - 1):
+        u, v = z[j], z[j + 1]
+        products[j] += or_else(u * v, 0)
+        squares[j] += or_else(u * u + v * v, 0)
+
+
+def neighbour_sums(const double[:, ::1] Z):
+    """The sums of u v and of u^2 + v^2, over adjacent entries that are both observed."""
+    cdef double[:, ::1] sums = np.zeros((2, Z.shape[1]))
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(Z.shape[0]):
+            add_neighbours(Z.shape[1], &Z[i, 0], &sums[0, 0], &sums[1, 0])
+    return np.sum(sums, axis=1)
+
+
+cdef vectorised standardise_row(
+    Py_ssize_t p, const double* x, const double* mean, const double* gain, double* z,
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(p):
+        z[j] = gain[j] * (x[j] - mean[j])
 
 
 def standardise(
-    const real[:, :] X, const Py_ssize_t[::1] columns, const double[::1] mean,
+    const double[:, ::1] X, const Py_ssize_t[::1] columns, const double[::1] mean,
     const double[::1] gain, double[:, ::1] Z,
 ):
-    """Z[:, k] = gain[j] (X[:, j] - mean[j]), for j = columns[k]"""
-    cdef Py_ssize_t i, j, k
+    """Z = (gain (X - mean))[:, columns], where None is all of them. Z may then be X."""
+    cdef Py_ssize_t i, k, p = X.shape[1]
+    cdef double[::1] row = np.empty(p)
+    cdef bint whole = columns is None
     with nogil:
         for i in range(Z.shape[0]):
-            for k in range(Z.shape[1]):
-                j = columns[k]
-                Z[i, k] = gain[j] * (X[i, j] - mean[j])
+            standardise_row(p, &X[i, 0], &mean[0], &gain[0], &Z[i, 0] if whole else &row[0])
+            for k in range(0 if whole else Z.shape[1]):
+                Z[i, k] = row[columns[k]]
+
+
+cdef vectorised complete_row(
+    Py_ssize_t p, const double* x, const double* z, const double* mean, const double* scale,
+    const double* low, const double* high, double* out,
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef double value
+    for j in range(p):
+        value = mean[j] + scale[j] * z[j]
+        value = low[j] if value < low[j] else value
+        out[j] = or_else(x[j], high[j] if value > high[j] else value)
 
 
 def complete(
-    const real[:, :] X, const Py_ssize_t[::1] position, const double[::1] mean,
-    const double[::1] scale, const double[:, ::1] Z, double[:, ::1] out,
+    const double[:, ::1] X, const Py_ssize_t[::1] position, const double[::1] mean,
+    const double[::1] scale, const double[:, ::1] bounds, const double[:, ::1] Z,
+    double[:, ::1] out,
 ):
-    """out[:, j] = X[:, j] where observed, else mean[j] + scale[j] Z[:, position[j]]"""
-    cdef Py_ssize_t i, j
-    cdef double x
-    cdef double[2] choice
+    """out = X where observed, and else mean + scale Z[:, position] within the bounds.
+
+    None is all of Z's columns. `out` may be X.
+    """
+    cdef Py_ssize_t i, j, p = X.shape[1]
+    cdef double[::1] row = np.empty(p)
+    cdef bint whole = position is None
     with nogil:
         for i in range(X.shape[0]):
-            for j in range(X.shape[1]):
-                choice[0] = mean[j] + scale[j] * Z[i, position[j]]
-                choice[1] = x = X[i, j]
-                out[i, j] = choice[x == x]
+            for j in range(0 if whole else p):
+                row[j] = Z[i, position[j]]
+            complete_row(
+                p, &X[i, 0], &Z[i, 0] if whole else &row[0], &mean[0], &scale[0], &bounds[0, 0],
+                &bounds[1, 0], &out[i, 0],
+            )
+
+
+cdef vectorised mark_row(
+    Py_ssize_t p, const double* x, const double* low, const double* high, unsigned char* marks,
+) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(p):
+        marks[j] = (x[j] < low[j]) | (x[j] > high[j])
+
+
+def beyond(const double[:, ::1] X, const double[:, ::1] fences):
+    """Whether each entry lies outside its column's two fences."""
+    outside = np.empty((X.shape[0], X.shape[1]), dtype=bool)
+    cdef unsigned char[:, ::1] marks = outside
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(X.shape[0]):
+            mark_row(X.shape[1], &X[i, 0], &fences[0, 0], &fences[1, 0], &marks[i, 0])
+    return outside

@@ -1,14 +1,16 @@
 foreach nanlasso_kernel : [
-  'band',
   'blanket',
   'columns',
   'conjugate',
   'direct',
+  'envelope',
   'families',
   'neighbours',
   'ordering',
   'plugin',
   'precision',
+  'quantiles',
+  'relaxation',
 ]
   nanlasso_kernels += '_kernels/impute' / nanlasso_kernel
 endforeach

@@ -23,6 +23,12 @@ def contrast_variances(
     b: np.ndarray,
     out: np.ndarray,
 ) -> int: ...
-def multiply_rows(
-    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, Z: np.ndarray, out: np.ndarray
+def multiply_entries(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    Z: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    out: np.ndarray,
 ) -> None: ...

@@ -192,23 +192,17 @@ def contrast_variances(
     return status
 
 
-def multiply_rows(
+def multiply_entries(
     const Py_ssize_t[::1] indptr, const Py_ssize_t[::1] indices, const double[::1] values,
-    const double[:, ::1] Z, double[:, ::1] out,
+    const double[:, ::1] Z, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] columns,
+    double[::1] out,
 ):
-    """out = Z K, four rows to each pass over K. The last row stands in for any that are short."""
-    cdef Py_ssize_t n = Z.shape[0], block, j, edge, k
-    cdef Py_ssize_t rows[4]
-    cdef double totals[4]
+    """out = (Z K)[rows, columns]"""
+    cdef Py_ssize_t k, edge
+    cdef double total
     with nogil:
-        for block in range((n + 3) // 4):
-            for k in range(4):
-                rows[k] = min(4 * block + k, n - 1)
-            for j in range(Z.shape[1]):
-                for k in range(4):
-                    totals[k] = 0
-                for edge in range(indptr[j], indptr[j + 1]):
-                    for k in range(4):
-                        totals[k] += values[edge] * Z[rows[k], indices[edge]]
-                for k in range(4):
-                    out[rows[k], j] = totals[k]
+        for k in range(out.shape[0]):
+            total = 0
+            for edge in range(indptr[columns[k]], indptr[columns[k] + 1]):
+                total += values[edge] * Z[rows[k], indices[edge]]
+            out[k] = total

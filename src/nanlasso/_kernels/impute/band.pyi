@@ -1,5 +1,0 @@
-import numpy as np
-
-WIDTHS: tuple[int, ...]
-
-def fill(band: np.ndarray, Z: np.ndarray) -> None: ...

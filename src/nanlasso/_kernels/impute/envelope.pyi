@@ -1,0 +1,3 @@
+import numpy as np
+
+def fill(first: np.ndarray, start: np.ndarray, K: np.ndarray, Z: np.ndarray) -> None: ...

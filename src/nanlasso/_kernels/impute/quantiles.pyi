@@ -1,0 +1,3 @@
+import numpy as np
+
+def median_and_tails(columns: np.ndarray) -> np.ndarray: ...

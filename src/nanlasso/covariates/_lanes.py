@@ -1,0 +1,59 @@
+"""The sparse precisions for which many rows can be solved side by side, in vector lanes."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._inputs import Array
+from .._kernels.impute import envelope, relaxation
+from ._adjacency import csr_parts
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+#: The most rows that a kernel takes at once.
+LANES = 16
+#: A kernel's work space may hold this many cache lines.
+MOST_LINES = 1 << 19
+#: The root mean square height of an envelope's columns, past which its factor costs too much.
+TALLEST_ENVELOPE = 12
+#: Past this diagonal entry, for columns of unit variance, float32 loses the fourth digit.
+STIFFEST = 1e3
+MOST_STEPS = 40
+#: Ctrl-C must wait for all the steps over this many entries.
+MOST_ENTRIES = 1 << 22
+
+Fill = Callable[[Array], None]
+
+
+def by_envelope(precision: "csr_array") -> Fill | None:
+    """An exact `fill`, if the precision is close to a narrow band. Its rows must be sorted."""
+    indptr, columns, values = csr_parts(precision)
+    p = len(indptr) - 1
+    nodes, first = np.arange(p), columns[indptr[:-1]]
+    heights = np.cumsum(np.bincount(first, minlength=p)) - nodes
+    size = heights.sum()
+    if (
+        size > min(1.5 * len(values), MOST_LINES - 3 * p)
+        or heights @ heights > TALLEST_ENVELOPE**2 * p
+    ):
+        return None
+    start = np.cumsum(nodes - first + 1) - 1 - nodes
+    rows = np.repeat(nodes, np.diff(indptr))
+    K, lower = np.zeros(size), columns <= rows
+    K[(start[rows] + columns)[lower]] = values[lower]
+    return partial(envelope.fill, first, start, K)
+
+
+def by_relaxation(precision: "csr_array", tolerance: float) -> Fill | None:
+    """A `fill` in float32, if that can serve. A row that is slow to settle keeps its gaps."""
+    indptr, columns, values = csr_parts(precision)
+    p, root = len(indptr) - 1, np.sqrt(precision.diagonal())
+    if root.max() ** 2 > STIFFEST or len(values) > MOST_ENTRIES or 6 * p > MOST_LINES:
+        return None
+    rows = np.repeat(np.arange(p), np.diff(indptr))
+    scaled = (values / (root[rows] * root[columns])).astype(np.float32)
+    system = indptr, np.flatnonzero(rows == columns), columns.astype(np.intc), scaled
+    return partial(relaxation.fill, *system, root.astype(np.float32), tolerance, MOST_STEPS)

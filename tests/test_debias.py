@@ -7,7 +7,7 @@ from reference import Objective, regression
 
 import nanlasso
 from nanlasso._problem import Settings
-from nanlasso._refits import ANCHOR, CONCAVITY, REWEIGHTINGS, refit_path
+from nanlasso._refits import ANCHOR, CONCAVITY, REFITS, REWEIGHTINGS, Refitter
 from nanlasso._samples import Rows
 from nanlasso.covariates import Independent
 
@@ -21,7 +21,8 @@ def test_refits_agree_with_cvxpy():
     X, y, alpha = X - X.mean(axis=0), y - y.mean(), 0.1
     sample, alphas = Rows(X, y, np.ones(60), np.arange(60), True), np.array([alpha])
     plain = sample.problem(Settings()).sparse_path(alphas)
-    refits = refit_path(sample, plain, alphas, Settings(tol=1e-10))
+    refitter = Refitter(sample, plain, alphas, Settings(tol=1e-10))
+    refits = {name: refitter.path(name) for name in REFITS}
     columns = refits["relaxed"].columns
     start = nanlasso.lasso(X, y, alpha).coef[columns]
 

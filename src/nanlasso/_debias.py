@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ._cv import Folds
 from ._folds import Split
 from ._inputs import Array
 from ._prepare import Prepared, Table
 from ._problem import Settings, SparsePath
 from ._progress import progress_map
-from ._refits import REFITS, refit_path
+from ._refits import REFITS, Refitter
 from ._regress import Regression, noise_level
 from ._samples import Rows
 
@@ -19,6 +20,8 @@ GRID_STEP, GRID_SIZE = 3, 22
 EVIDENCE = 1.25
 #: The noise in y is taken to be at least this share of the held-out error.
 LEAST_NOISE = 0.1
+#: These paths are short, so a new Gram matrix for the folds to share pays only up to this width.
+FEW_COLUMNS = 600
 
 
 @dataclass(frozen=True)
@@ -52,35 +55,41 @@ def debiased(
     table: Table,
     prepared: Prepared,
     splits: list[Split],
+    folds: Folds,
     settings: Settings,
     method: str,
     progress: bool,
 ) -> Regression:
-    """The plain regression, or the variant of it that clearly predicts better."""
+    """The plain regression, or the variant of it that clearly predicts better.
+
+    `folds` are the `splits` of the prepared sample, in the form that served the plain regression.
+    """
     alphas, chosen = _grid(plain, method)
     sample = prepared.sample
-    trains = [train for train, _ in splits]
 
-    def paths_of(rows: Rows) -> list[SparsePath]:
+    def paths_of(folds: Folds) -> list[SparsePath]:
         return progress_map(
-            lambda train: rows.subset(train).problem(settings).sparse_path(alphas),
-            trains,
+            lambda fold: fold.train(settings).sparse_path(alphas),
+            folds.folds,
             "debias: paths",
             progress,
         )
 
     unweighted = [sample.subset(test) for _, test in splits]
-    base = _Choice(paths_of(sample), chosen)
+    base = _Choice(paths_of(folds), chosen)
     weighted = _weighted_by_precision(plain, table, prepared, base.losses(unweighted).sum())
     # Rows with less imputation noise tell more about every candidate, so all are scored this way.
     tests = [weighted.subset(test) for _, test in splits]
     if weighted is not sample:
-        rival = _Choice.best(paths_of(weighted), tests)
+        shares_gram = folds.whole is not sample and len(plain.coef) <= FEW_COLUMNS
+        arrange = Folds.of_rows if shares_gram else Folds.apart
+        rival = _Choice.best(paths_of(arrange(weighted, splits)), tests)
         if rival.losses(tests).sum() < base.losses(tests).sum():
             base, sample = rival, weighted
 
     def refits_of(k: int) -> dict[str, SparsePath]:
-        return refit_path(sample.subset(trains[k]), base.paths[k], alphas, settings)
+        refitter = Refitter(sample.subset(splits[k][0]), base.paths[k], alphas, settings)
+        return {name: refitter.path(name) for name in REFITS}
 
     refits = progress_map(refits_of, range(len(splits)), "debias: refits", progress)
     choices = {name: _Choice.best([fold[name] for fold in refits], tests) for name in REFITS}
@@ -89,11 +98,12 @@ def debiased(
         return replace(plain, refit=name)
 
     choice = choices.get(name, base)
-    path = sample.problem(settings).sparse_path(alphas)
+    path, at = sample.problem(settings).sparse_path(alphas), choice.index
     if name != "plain":
-        path = refit_path(sample, path, alphas, settings)[name]
-    coef, intercept = np.zeros(len(plain.coef)), float(path.intercepts[choice.index])
-    coef[path.columns] = path.coefs[choice.index]
+        path, at = Refitter(sample, path, alphas, settings).path(name, slice(at, at + 1)), 0
+    coef = np.zeros(len(plain.coef))
+    coef[path.columns] = path.coefs[at]
+    intercept, gap = float(path.intercepts[at]), float(path.gaps[at])
     error = float(choice.losses(unweighted).sum())
     return replace(
         plain,
@@ -101,8 +111,8 @@ def debiased(
         intercept=intercept,
         alpha=plain.alpha if plain.cv is None else float(alphas[choice.index]),
         sigma=noise_level(prepared.sample, coef, intercept),
-        gap=float(path.gaps[choice.index]),
-        worst_gap=max(plain.worst_gap, float(path.gaps[choice.index])),
+        gap=gap,
+        worst_gap=max(plain.worst_gap, gap),
         cv=plain.cv and replace(plain.cv, error=error),
         refit=name,
         variance_weighted=sample is not prepared.sample,

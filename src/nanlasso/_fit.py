@@ -83,17 +83,20 @@ def fit(
     with use_threads(n_threads, table.values.size):
         prepared = prepare(table, covariates, standardize, fit_intercept)
         sample = prepared.sample
+        folds = (Folds.of_rows if searches else Folds.apart)(sample, splits)
         if method == "sqrt":
             regression = square_root(sample, alpha, settings)
         elif alpha is not None:
             regression = at_penalty(sample, alpha, settings)
         else:
-            folds = Folds.of_rows(sample, splits)
             regression = cross_validated(folds, settings, rule, progress)
             if folds.whole is not sample and not regression.worst_gap <= tol:
-                regression = cross_validated(Folds.apart(sample, splits), settings, rule, progress)
+                folds = Folds.apart(sample, splits)
+                regression = cross_validated(folds, settings, rule, progress)
         if debias:
-            regression = debiased(regression, table, prepared, splits, settings, method, progress)
+            regression = debiased(
+                regression, table, prepared, splits, folds, settings, method, progress
+            )
 
     warn_of_gaps(table.n_without_response, prepared.observed, table.schema)
     warn_unless_converged(regression.worst_gap, tol)

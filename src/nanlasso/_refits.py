@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ._inputs import Array
-from ._problem import Indices, Problem, Settings, SparsePath
+from ._problem import Problem, Settings, SparsePath
 from ._results import Solution
 from ._samples import Rows
 from ._threads import checkpoint
@@ -25,12 +25,16 @@ REWEIGHTINGS = 2
 #: Refits use at most this many columns: those with the largest plain coefficients.
 MAX_COLUMNS = 1000
 EXCLUDED = 1e30
+REFITS = ("relaxed", "reweighted")
 
 
-class _Refitter:
-    """The refits of one sample's solutions, on some of its columns."""
+class Refitter:
+    """The refits of the solutions on one sample's `plain` path."""
 
-    def __init__(self, sample: Rows, columns: Indices, settings: Settings) -> None:
+    def __init__(self, sample: Rows, plain: SparsePath, alphas: Array, settings: Settings) -> None:
+        largest = np.argsort(-np.abs(plain.coefs).max(axis=0))[:MAX_COLUMNS]
+        self.columns = columns = plain.columns[largest]
+        self.plain, self.starts, self.alphas = plain, plain.coefs[:, largest], alphas
         self.gram, self.settings = sample.products(columns).gram(), settings
         factor = settings.penalty_factor
         self.factor = np.ones(len(columns)) if factor is None else factor[columns]
@@ -39,8 +43,18 @@ class _Refitter:
         inverse = reciprocal(np.sqrt(squares), 0.0)
         likeness = (self.gram.XtX * inverse * inverse[:, None]) ** 2
         np.fill_diagonal(likeness, 0)
-        self.ridge = ANCHOR * squares / np.maximum(1 - likeness.max(axis=0), ANCHOR)
+        self.ridge = ANCHOR * squares / np.maximum(1 - likeness.max(axis=0, initial=0), ANCHOR)
         self.damped = self.gram.XtX + np.diag(self.ridge)
+
+    def path(self, name: str, at: slice = slice(None)) -> SparsePath:
+        """One of the REFITS, at all the penalties or at some."""
+        checkpoint()
+        if len(self.columns) == 0:
+            plain = self.plain
+            return SparsePath(self.columns, plain.coefs[at], plain.intercepts[at], plain.gaps[at])
+        found = map(getattr(self, name), self.alphas[at], self.starts[at])
+        parts = zip(*((one.coef, one.intercept, one.gap) for one in found), strict=True)
+        return SparsePath(self.columns, *map(np.array, parts))
 
     def relaxed(self, alpha: float, plain: Array) -> Solution:
         """No penalty on the selected columns, and no others."""
@@ -63,24 +77,3 @@ class _Refitter:
         settings = replace(self.settings, penalty_factor=self.factor * shares)
         gram = replace(self.gram, XtX=self.damped, Xty=Xty, yty=yty)
         return Problem.on_gram(gram, settings).solve(alpha)
-
-
-REFITS = {"relaxed": _Refitter.relaxed, "reweighted": _Refitter.reweighted}
-
-
-def refit_path(
-    sample: Rows, plain: SparsePath, alphas: Array, settings: Settings
-) -> dict[str, SparsePath]:
-    """Each refit of each solution on the `plain` path."""
-    if len(plain.columns) == 0:
-        return dict.fromkeys(REFITS, plain)
-    largest = np.argsort(-np.abs(plain.coefs).max(axis=0))[:MAX_COLUMNS]
-    columns = plain.columns[largest]
-    refitter = _Refitter(sample, columns, settings)
-    paths = {}
-    for name, refit in REFITS.items():
-        checkpoint()
-        found = [refit(refitter, *at) for at in zip(alphas, plain.coefs[:, largest], strict=True)]
-        parts = zip(*((one.coef, one.intercept, one.gap) for one in found), strict=True)
-        paths[name] = SparsePath(columns, *map(np.array, parts))
-    return paths

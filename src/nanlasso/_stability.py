@@ -10,10 +10,13 @@ from . import _options
 from ._folds import read_groups
 from ._inputs import Array
 from ._prepare import Table, prepare, warn_of_gaps
-from ._problem import Indices, Settings
+from ._problem import Indices, Problem, Settings
 from ._progress import progress_map
 from ._samples import Rows
 from ._threads import use_threads
+
+#: A half of up to this many entries (32 MB) is copied out of the table.
+MOST_COPIED = 1 << 22
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,8 +95,9 @@ def stability_selection(
 
         def pick_twice(seed: int) -> Indices:
             half = np.random.default_rng(seed).permutation(len(names))[units] // (len(names) // 2)
-            halves = (prepared.sample.subset(np.flatnonzero(half == side)) for side in (0, 1))
-            return np.concatenate([_first_to_enter(rows, n_first) for rows in halves])
+            halves = (np.flatnonzero(half == side) for side in (0, 1))
+            picks = [_first_to_enter(_open(prepared.sample, rows), n_first) for rows in halves]
+            return np.concatenate(picks)
 
         picks = np.concatenate(progress_map(pick_twice, seeds, "stability selection", progress))
 
@@ -108,11 +112,18 @@ def stability_selection(
     )
 
 
-def _first_to_enter(sample: Rows, count: int) -> Indices:
+def _open(sample: Rows, rows: Indices) -> Problem:
+    """A copy of the rows halves the cost of every pass, but each thread needs room for one."""
+    if len(rows) * sample.X.shape[1] > MOST_COPIED:
+        return sample.subset(rows).problem(Settings())
+    X, y, weights = (array.take(rows, axis=0) for array in (sample.X, sample.y, sample.weights))
+    return Problem.on_data(X, y, weights, sample.fit_intercept, Settings())
+
+
+def _first_to_enter(problem: Problem, count: int) -> Indices:
     """Of columns that enter between two penalties, the larger is taken to have come first."""
-    problem = sample.problem(Settings())
     entered: dict[int, None] = {}
-    for alphas in np.split(problem.grid(121, 1e-4)[1:], 12):
+    for alphas in problem.grid(121, 1e-4)[1:].reshape(12, 10):
         path = problem.sparse_path(alphas)
         for coef in path.coefs:
             largest = np.argsort(-np.abs(coef))[: np.count_nonzero(coef)]

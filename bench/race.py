@@ -41,10 +41,11 @@ def _climb(task: Task, solver: Solver, best: dict[str, float], loosest: float, r
             outcome.seconds |= dict.fromkeys(met, seconds)
             outcome.tol |= dict.fromkeys(met, tol)
             report.send(outcome)
-        if outcome.tol and errors["gap"] > TOL:
-            # A rung gains about one digit of the gap, so those well short of it are skipped.
-            short = int(np.log10(errors["gap"] / TOL)) - 1
-            del ladder[: max(min(short, len(ladder) - 1), 0)]
+        # A rung gains about one digit of the gap, and at most two of the suboptimality, so those
+        # well short of the next criterion are skipped.
+        error = errors["gap"] if outcome.tol else np.sqrt(errors["suboptimality"] * TOL)
+        if TOL < error < np.inf:
+            del ladder[: max(min(int(np.log10(error / TOL)) - 1, len(ladder) - 1), 0)]
 
 
 def race(task: Task, solver: Solver, best: dict[str, float], loosest: float = np.inf) -> Outcome:

@@ -55,6 +55,19 @@ def test_path_is_certified(shape, kind, solver):
         assert objective.gap(path.coefs[t], path.alphas[t]) <= path.gaps[t] + 1e-11 <= 1.01e-6
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_no_column_is_missed_between_the_penalties_that_are_checked_in_full(order, dtype):
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        n, p = rng.integers(20, 70), rng.integers(500, 1500)
+        X = rng.standard_normal((n, p)) + rng.standard_normal((n, 3)) @ rng.standard_normal((3, p))
+        X, y = np.asarray(X, dtype, order), X[:, :8].sum(axis=1) + rng.standard_normal(n)
+        path = nanlasso.lasso_path(X, y)
+        residuals = y - path.intercepts[:, None] - path.coefs @ X.T
+        assert (np.abs(residuals @ X).max(axis=1) / n <= path.alphas * (1 + 1e-4)).all()
+
+
 @pytest.mark.parametrize("kind", ["plain", "factors", "all"])
 def test_path_starts_where_the_first_column_enters(kind):
     X, y, _ = regression(50, 120)

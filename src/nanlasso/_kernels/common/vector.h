@@ -17,18 +17,21 @@
 #endif
 #define VECTOR_LOOP VECTOR_CLONES static
 
-/* With u = (x - shift) * root, add u'root, u'u and u'y to sum, square and cross:
-   down one contiguous column, or along four contiguous rows at once. */
+/* With u = (x - shift) * root, put u'root, u'u and u'y in sum, square and cross: for two contiguous
+   columns, of which the second's results go at `next`, or added up along four contiguous rows. */
 #define MOMENT_LOOPS(T) \
-VECTOR_LOOP void column_moments_##T(ptrdiff_t n, const T *x, double shift, const double *root, \
-                                    const double *y, double *sum, double *square, double *cross) { \
-    double s = 0, q = 0, c = 0; \
-    _Pragma("omp simd reduction(+:s,q,c) simdlen(8)") \
+VECTOR_LOOP void column_moments_##T(ptrdiff_t n, const T *x0, const T *x1, const double *shift, \
+                                    const double *root, const double *y, ptrdiff_t next, \
+                                    double *sum, double *square, double *cross) { \
+    double s0 = 0, q0 = 0, c0 = 0, s1 = 0, q1 = 0, c1 = 0; \
+    _Pragma("omp simd reduction(+:s0,q0,c0,s1,q1,c1)") \
     for (ptrdiff_t i = 0; i < n; i++) { \
-        double u = (x[i] - shift) * root[i]; \
-        s += u * root[i]; q += u * u; c += u * y[i]; \
+        double u0 = (x0[i] - shift[0]) * root[i], u1 = (x1[i] - shift[next]) * root[i]; \
+        s0 += u0 * root[i]; q0 += u0 * u0; c0 += u0 * y[i]; \
+        s1 += u1 * root[i]; q1 += u1 * u1; c1 += u1 * y[i]; \
     } \
-    *sum += s; *square += q; *cross += c; \
+    sum[0] = s0; square[0] = q0; cross[0] = c0; \
+    sum[next] = s1; square[next] = q1; cross[next] = c1; \
 } \
 VECTOR_LOOP void row_moments_##T(ptrdiff_t p, const T **rows, const double *shift, const double *root, \
                                  const double *y, double *sum, double *square, double *cross) { \
@@ -54,6 +57,51 @@ VECTOR_LOOP void subtract_four(ptrdiff_t n, const double *a, const double **x, d
     _Pragma("omp simd")
     for (ptrdiff_t i = 0; i < n; i++)
         y[i] -= a0 * x0[i] + a1 * x1[i] + a2 * x2[i] + a3 * x3[i];
+}
+
+/* r -= a (x - x_mean), and then return (y - y_mean)' r. */
+VECTOR_LOOP double subtract_and_dot(ptrdiff_t n, double a, const double *x, double x_mean,
+                                    const double *y, double y_mean, double *r) {
+    double low = 0, high = 0;
+    ptrdiff_t half = n / 8 * 4;
+    _Pragma("omp simd reduction(+:low,high)")
+    for (ptrdiff_t i = 0; i < half; i++) {
+        low += (y[i] - y_mean) * (r[i] -= a * (x[i] - x_mean));
+        high += (y[half + i] - y_mean) * (r[half + i] -= a * (x[half + i] - x_mean));
+    }
+    for (ptrdiff_t i = 2 * half; i < n; i++)
+        low += (y[i] - y_mean) * (r[i] -= a * (x[i] - x_mean));
+    return low + high;
+}
+
+/* Products of eight vectors x with a matrix V that has rows of four. BLAS would first repack x,
+   which takes three times as long. The four columns of the result lie `stride` apart. */
+
+/* out += [x[0] ... x[7]]' V, of which `count` rows are kept */
+VECTOR_LOOP void add_eight_dots(ptrdiff_t n, const double **x, const double *V, ptrdiff_t count,
+                                double *out, ptrdiff_t stride) {
+    double sum[8][4] = {{0}};
+    for (ptrdiff_t i = 0; i < n; i++)
+        _Pragma("GCC unroll 8") for (int j = 0; j < 8; j++)
+            _Pragma("omp simd") for (int k = 0; k < 4; k++)
+                sum[j][k] += x[j][i] * V[4 * i + k];
+    for (ptrdiff_t j = 0; j < count; j++)
+        for (int k = 0; k < 4; k++)
+            out[k * stride + j] += sum[j][k];
+}
+
+/* out += [x[0] ... x[7]] V */
+VECTOR_LOOP void add_eight_multiples(ptrdiff_t n, const double **x, const double *V,
+                                     double *out, ptrdiff_t stride) {
+    _Pragma("omp simd simdlen(8)")
+    for (ptrdiff_t i = 0; i < n; i++) {
+        double a = out[i], b = out[stride + i], c = out[2 * stride + i], d = out[3 * stride + i];
+        _Pragma("GCC unroll 8") for (int j = 0; j < 8; j++) {
+            a += x[j][i] * V[4 * j]; b += x[j][i] * V[4 * j + 1];
+            c += x[j][i] * V[4 * j + 2]; d += x[j][i] * V[4 * j + 3];
+        }
+        out[i] = a; out[stride + i] = b; out[2 * stride + i] = c; out[3 * stride + i] = d;
+    }
 }
 
 /* A cdef function that returns `vectorised` in place of void gets the same clones. */

@@ -31,7 +31,7 @@ cdef double solve_exactly(Solver* s, double alpha, double target) except -1 nogi
     _factor_support(s, alpha - l1)
     while True:
         settled = s.cholesky.size
-        entrants = _list_entrants(s, l1)
+        entrants = _list_entrants(s, l1, w.gradient if rounds > 0 else _follow_trend(s, alpha))
         if rounds == limit or (rounds > 0 and entrants == 0):
             gap = duality_gap(s, alpha)
             idle += 1
@@ -67,7 +67,20 @@ cdef int _factor_support(Solver* s, double ridge) except -1 nogil:
     return 0
 
 
-cdef Py_ssize_t _list_entrants(Solver* s, double l1) noexcept nogil:
+cdef const double* _follow_trend(Solver* s, double alpha) noexcept nogil:
+    """The gradient to expect at `alpha`. Many a column only seems to violate until it moves."""
+    cdef WorkingSet* w = &s.work
+    cdef double span = w.alpha - w.other_alpha, reach = (alpha - w.alpha) / span if span else 0
+    cdef Py_ssize_t k
+    for k in range(w.size):
+        s.spare[k] = w.gradient[k] + reach * (w.gradient[k] - w.other_gradient[k])
+    if alpha != w.alpha:
+        copy(w.size, w.gradient, w.other_gradient)
+        w.alpha, w.other_alpha = alpha, w.alpha
+    return s.spare
+
+
+cdef Py_ssize_t _list_entrants(Solver* s, double l1, const double* expected) noexcept nogil:
     """List, after the members, the zero columns that most exceed |gradient| <= l1 factor."""
     cdef Cholesky* c = &s.cholesky
     cdef WorkingSet* w = &s.work
@@ -75,7 +88,7 @@ cdef Py_ssize_t _list_entrants(Solver* s, double l1) noexcept nogil:
     cdef Py_ssize_t k, count = 0
     cdef double excess, noise = rounding(s)
     for k in range(w.size):
-        excess = fabs(w.gradient[k]) - l1 * w.factor[k]
+        excess = min(fabs(w.gradient[k]), fabs(expected[k])) - l1 * w.factor[k]
         if excess > noise * w.norm[k] and w.coef[k] == 0 and w.norm[k] > 0:
             entrants[count], s.score[count] = k, excess / w.norm[k]
             count += 1

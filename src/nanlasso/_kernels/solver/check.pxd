@@ -1,4 +1,4 @@
-from .state cimport Solver
+from .state cimport Batch, Solver
 
-cdef Py_ssize_t check(
-    Solver* s, const double* alphas, const double* coefs, Py_ssize_t count) except -1 nogil
+cdef int check(Solver* s, double alpha) except -1 nogil
+cdef Py_ssize_t check_batch(Solver* s, const Batch* batch) except -1 nogil

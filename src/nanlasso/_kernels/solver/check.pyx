@@ -1,94 +1,144 @@
 """Checks solutions on the working set against all other columns, many at a time in one pass."""
 
+from libc.float cimport DBL_MIN
 from libc.math cimport fabs
 
-from ..common.blas cimport gemm
+from ..common.blas cimport dot
 from ..common.buffer cimport copy, fill, reserve
-from ..common.watch cimport spend
-from .design cimport add_correlations
+from ..common.narrow cimport WIDTH
+from ..common.watch cimport VECTOR_COST, spend
+from .anchors cimport Anchors, choose_anchors, estimate
+from .design cimport correlate, load
 from .gap cimport rounding
-from .state cimport Solver, WorkingSet
-from .working_set cimport panel
+from .state cimport Batch, Solver, WorkingSet
+from .working_set cimport prepare_columns, residual, residuals, support_size
+
+# The anchors lie close enough to tell each gradient to within this share of its bound.
+cdef double DOUBT = 0.2
 
 
-cdef Py_ssize_t check(
-    Solver* s, const double* alphas, const double* coefs, Py_ssize_t count,
-) except -1 nogil:
-    """How many of the solutions, the columns of `coefs`, come before the first violated one.
+cdef int check(Solver* s, double alpha) except -1 nogil:
+    """Update every column's gradient, and say whether the present solution holds for them all."""
+    cdef Batch batch = Batch(1, &alpha, s.work.coef, s.work.gradient)
+    return check_batch(s, &batch)
 
-    The solver resumes from that one, or else from the last.
+
+cdef Py_ssize_t check_batch(Solver* s, const Batch* batch) except -1 nogil:
+    """How many solutions hold, before the first that fails or seems to.
+
+    The solver resumes from the anchor before that one, or else from the last.
     """
-    cdef WorkingSet* w = &s.work
-    cdef Py_ssize_t j, passed = 0, p = s.design.p
-    cdef const double* explained = _explain(s, coefs, count)
-    while passed < count and not _is_violated(s, alphas[passed], explained + passed * p):
-        passed += 1
-    cdef Py_ssize_t resume = min(passed, count - 1), other = count - 1 if resume < count - 1 else 0
-    for j in range(p):
-        s.gradient[j] = s.design.correlation[j] - explained[resume * p + j]
-        s.other_gradient[j] = s.design.correlation[j] - explained[other * p + j]
-    s.alpha, s.other_alpha = alphas[resume], alphas[other]
-    copy(w.size, coefs + resume * w.size, w.coef)
-    for j in range(w.size):
-        w.gradient[j] = s.gradient[w.column[j]]
+    cdef Anchors a
+    cdef Py_ssize_t first, last = -1, passed = 0, n_suspects
+    choose_anchors(s, batch, _slack(s) if batch.size > WIDTH else 0, &a)
+    while last < passed < batch.size:
+        first, last = max(last, 0), _next_pass(s, batch, &a, passed)
+        n_suspects = _list_suspects(s, batch, &a, first, last)
+        while passed <= last and _holds(s, batch, &a, passed, n_suspects):
+            passed += 1
+        _resume(s, batch, &a, a.before[min(passed, last)], last)
     return passed
 
 
-cdef bint _is_violated(const Solver* s, double alpha, const double* explained) noexcept nogil:
-    cdef double excess, l1 = alpha * s.l1_ratio, noise = rounding(s)
+cdef double _slack(const Solver* s) noexcept nogil:
+    """The |e| / alpha at which some column's doubt reaches DOUBT."""
+    cdef double reach = 0
     cdef Py_ssize_t j
     for j in range(s.design.p):
-        excess = fabs(s.design.correlation[j] - explained[j]) - l1 * s.factor[j]
-        if excess > 0 and s.work.position[j] < 0 and excess > noise * s.design.norm[j] > 0:
-            return True
-    return False
+        if s.design.norm[j] > reach * s.factor[j] and s.work.position[j] < 0:
+            reach = s.design.norm[j] / s.factor[j]
+    return DOUBT * s.l1_ratio / reach
 
 
-cdef const double* _explain(Solver* s, const double* coefs, Py_ssize_t count) except NULL nogil:
-    """A'A_W coefs; as (A'A_U) coefs_U if the columns in use, U, are fewer than the solutions"""
-    cdef Py_ssize_t i, t, size = s.work.size, p = s.design.p, used = _list_used(s, coefs, count)
-    cdef double* out = reserve(&s.gradients, p * (count + min(used, count)) + 2 * size * count)
-    if used == 0:
-        fill(p * count, 0, out)
-    elif used >= count:
-        _correlate(s, coefs, count, out)
-    if not 0 < used < count:
-        return out
-    cdef double* cross = out + p * count
-    cdef double* picks = cross + p * used
-    cdef double* used_coefs = picks + size * used
-    fill(size * used, 0, picks)
-    for i in range(used):
-        picks[i * size + s.chosen[i]] = 1
-        for t in range(count):
-            used_coefs[t * used + i] = coefs[t * size + s.chosen[i]]
-    _correlate(s, picks, used, cross)
-    gemm(False, p, count, used, cross, p, used_coefs, used, 0, out, p)
-    return out
+cdef Py_ssize_t _next_pass(Solver* s, const Batch* batch, Anchors* a, Py_ssize_t t) except -1 nogil:
+    """Find the gradients at up to WIDTH anchors from t on, and return the last of them."""
+    cdef const double* coefs[WIDTH]
+    cdef double* out = reserve(&s.gradients, s.design.p * WIDTH)
+    cdef Py_ssize_t k, last = t, count = 0
+    while count < WIDTH and t < batch.size:
+        last = a.after[t]
+        a.gradient[last] = out + count * s.design.p
+        for k in range(count, WIDTH):
+            coefs[k] = batch.coefs + last * s.work.size
+        t, count = last + 1, count + 1
+    _gradients(s, coefs, 1 if count == 1 else WIDTH, out)
+    return last
 
 
-cdef Py_ssize_t _list_used(Solver* s, const double* coefs, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t k, t, used = 0
-    for k in range(s.work.size):
-        for t in range(count - 1, -1, -1):
-            if coefs[t * s.work.size + k] != 0:
-                s.chosen[used] = k
-                used += 1
-                break
-    return used
+cdef int _gradients(Solver* s, const double** coefs, Py_ssize_t width, double* out) except -1 nogil:
+    """out = A'(b - A_W coefs)"""
+    cdef double* R = reserve(&s.residuals, s.design.n * width)
+    if coefs[0] == s.work.coef and support_size(s) == 0:
+        copy(s.design.p, s.design.correlation, out)
+        return 0
+    if width == 1:
+        prepare_columns(s)
+        residual(s, coefs[0], R)
+    else:
+        residuals(s, coefs, R)
+    return correlate(&s.design, R, width, out, &s.watch)
 
 
-cdef int _correlate(Solver* s, const double* B, Py_ssize_t count, double* out) except -1 nogil:
-    """out = A'(A_W B), a block of rows at a time"""
-    cdef Py_ssize_t row = 0, n_rows, stride, size = s.work.size
-    cdef const double* A
-    cdef double* fitted
-    fill(s.design.p * count, 0, out)
-    while row < s.design.n:
-        A = panel(s, row, &n_rows, &stride)
-        fitted = reserve(&s.fitted, n_rows * count)
-        gemm(False, n_rows, count, size, A, stride, B, size, 0, fitted, n_rows)
-        spend(&s.watch, 2.0 * n_rows * size * count)
-        add_correlations(&s.design, row, n_rows, fitted, count, out, &s.watch)
-        row += n_rows
-    return 0
+cdef Py_ssize_t _list_suspects(
+    Solver* s, const Batch* batch, const Anchors* a, Py_ssize_t first, Py_ssize_t last,
+) noexcept nogil:
+    """The columns outside W that could pass their bound between the anchors `first` and `last`.
+
+    |estimate| / alpha is largest at an anchor.
+    """
+    cdef Py_ssize_t j, t, count = 0, p = s.design.p
+    cdef double scale, stray = 0
+    cdef double* top = s.score
+    fill(p, 0, top)
+    for t in range(first, last + 1):
+        scale = 1 / max(batch.alphas[t] * s.l1_ratio, DBL_MIN)
+        stray = max(stray, a.stray[t] * scale)
+        if a.before[t] == t:
+            for j in range(p):
+                top[j] = max(top[j], fabs(a.gradient[t][j]) * scale)
+    for j in range(p):
+        if top[j] + stray * s.design.norm[j] > s.factor[j] and s.work.position[j] < 0:
+            s.chosen[count] = j
+            count += s.design.norm[j] > 0
+    return count
+
+
+cdef int _holds(
+    Solver* s, const Batch* batch, const Anchors* a, Py_ssize_t t, Py_ssize_t n_suspects,
+) except -1 nogil:
+    """Whether solution t leaves the suspects within their bounds. Only the doubtful are read."""
+    cdef double excess, l1 = batch.alphas[t] * s.l1_ratio, noise = rounding(s)
+    cdef Py_ssize_t i, j, count = 0, n = s.design.n
+    for i in range(n_suspects):
+        j = s.kept[count] = s.chosen[i]
+        excess = fabs(estimate(a, t, j)) - l1 * s.factor[j] - noise * s.design.norm[j]
+        if excess > 0:
+            return False
+        count += excess + a.stray[t] * s.design.norm[j] > 0
+    if count > 0:
+        residual(s, batch.coefs + t * s.work.size, s.residuals.values)
+    for i in range(count):
+        j = s.kept[i]
+        load(&s.design, 0, n, &j, 1, s.work.loaded)
+        spend(&s.watch, 8.0 * VECTOR_COST * n)
+        excess = fabs(dot(n, s.work.loaded, s.residuals.values)) - l1 * s.factor[j]
+        if excess > noise * s.design.norm[j]:
+            return False
+    return True
+
+
+cdef void _resume(
+    Solver* s, const Batch* batch, Anchors* a, Py_ssize_t t, Py_ssize_t last,
+) noexcept nogil:
+    """Go back to anchor t. The trend is to the last anchor, or from the one before if t is that."""
+    cdef WorkingSet* w = &s.work
+    cdef Py_ssize_t k, other = last if t < last else a.before[max(last - 1, 0)]
+    copy(s.design.p, a.gradient[other], s.other_gradient)
+    copy(s.design.p, a.gradient[t], s.gradient)
+    a.gradient[t] = s.gradient  # which outlasts the next pass
+    w.alpha = s.alpha = batch.alphas[t]
+    w.other_alpha = s.other_alpha = batch.alphas[other]
+    copy(w.size, batch.coefs + t * w.size, w.coef)
+    for k in range(w.size):
+        w.gradient[k] = s.gradient[w.column[k]]
+        w.other_gradient[k] = s.other_gradient[w.column[k]]

@@ -10,8 +10,11 @@ from ..common.blas cimport axpy, dot, potrf, syrk, trsv
 from ..common.buffer cimport copy, fill, reserve
 from ..common.watch cimport VECTOR_COST, spend
 from .gap cimport penalty, residual_square
-from .state cimport Solver, WorkingSet
-from .working_set cimport column_at, gram_gradient, pack, residual
+from .state cimport Column, Solver, WorkingSet
+from .working_set cimport column_at, gram_gradient, prepare_columns, residual, step_and_dot
+
+# A rough solve may leave a gap of this share of the penalty term.
+cdef double ROUGH = 0.02
 
 
 cdef int start_descent(Solver* s, Descent* d, double alpha) except -1 nogil:
@@ -23,7 +26,7 @@ cdef int start_descent(Solver* s, Descent* d, double alpha) except -1 nogil:
     d.trial = d.state + d.length
     d.moves = d.trial + d.length
     if not d.on_gram:
-        pack(s)
+        prepare_columns(s)
     return _evaluate(s, d, w.coef, d.state)
 
 
@@ -31,8 +34,27 @@ cdef int _evaluate(Solver* s, const Descent* d, const double* coef, double* stat
     return gram_gradient(s, coef, state) if d.on_gram else residual(s, coef, state)
 
 
-cdef int cycle(Solver* s, Descent* d, Py_ssize_t sweeps) except -1 nogil:
-    """Sweep the active and violating columns, extrapolate, and update the gradient."""
+cdef Py_ssize_t cycle(Solver* s, Descent* d, Py_ssize_t sweeps, double target) except -1 nogil:
+    """Sweep the active and violating columns, extrapolate, and update the gradient.
+
+    Returns the number of sweeps, which ends early if the gap seems to be down to `target`.
+    """
+    cdef Py_ssize_t done = 0
+    cdef bint settled = False
+    _list_movers(s, d)
+    d.largest = 0
+    while done < sweeps and not settled:
+        _sweep(s, d, d.moves + done * d.count)
+        settled = _seems_settled(s, d, d.moves + done * d.count, target)
+        done += 1
+    if done == SWEEPS and not settled:
+        _extrapolate(s, d)
+    _update_gradient(s, d)
+    s.n_iter += done
+    return done
+
+
+cdef void _list_movers(Solver* s, Descent* d) noexcept nogil:
     cdef WorkingSet* w = &s.work
     cdef Py_ssize_t k
     d.count = 0
@@ -42,33 +64,64 @@ cdef int cycle(Solver* s, Descent* d, Py_ssize_t sweeps) except -1 nogil:
         ):
             s.chosen[d.count] = k
             d.count += 1
-    for k in range(sweeps):
-        _sweep(s, d, d.moves + k * d.count)
-    if sweeps == SWEEPS and d.count > 0:
-        _extrapolate(s, d)
-    for k in range(w.size):
-        w.gradient[k] = d.state[k] if d.on_gram else dot(d.length, column_at(s, k), d.state)
-    s.n_iter += sweeps
-    return spend(&s.watch, 2.0 * VECTOR_COST * w.size * (1 if d.on_gram else d.length))
 
 
 cdef int _sweep(Solver* s, Descent* d, double* moves) except -1 nogil:
-    """coef_k = soft(g_k + |A_k|^2 coef_k, l1 factor_k) / (|A_k|^2 + l2 factor_k), for each k"""
+    """On the residual, each step waits for the next column's product, to share its loop."""
     cdef WorkingSet* w = &s.work
-    cdef double l1 = d.alpha * s.l1_ratio, l2 = d.alpha - l1, square, pull, new
-    cdef const double* column
     cdef Py_ssize_t i, k
+    cdef double step = 0
+    cdef Column x, last
     for i in range(d.count):
         k = s.chosen[i]
-        column = w.gram.values + k * w.gram.stride if d.on_gram else column_at(s, k)
-        square = w.norm[k] * w.norm[k]
-        pull = square * w.coef[k] + (d.state[k] if d.on_gram else dot(d.length, column, d.state))
-        new = copysign(max(fabs(pull) - l1 * w.factor[k], 0.0), pull) / (square + l2 * w.factor[k])
-        moves[i] = (new - w.coef[k]) * w.norm[k]
-        if new != w.coef[k]:
-            axpy(d.length, w.coef[k] - new, column, d.state)
-            w.coef[k] = new
-        spend(&s.watch, (2.0 if d.on_gram else 3.0) * VECTOR_COST * d.length)
+        if d.on_gram:
+            step = _minimise(s, d, k, d.state[k])
+            axpy(d.length, -step, w.gram.values + k * w.gram.stride, d.state)
+        else:
+            x = column_at(s, k, i % 2)
+            step = _minimise(s, d, k, step_and_dot(d.length, step, last if step else x, x, d.state))
+            last = x
+        moves[i] = step * w.norm[k]
+        spend(&s.watch, (2.0 if d.on_gram else 2.5) * VECTOR_COST * d.length)
+    if step != 0 and not d.on_gram:
+        step_and_dot(d.length, step, last, last, d.state)
+    return 0
+
+
+cdef inline double _minimise(Solver* s, const Descent* d, Py_ssize_t k, double g) noexcept nogil:
+    """coef_k = soft(g + |A_k|^2 coef_k, l1 factor_k) / (|A_k|^2 + l2 factor_k), and its change"""
+    cdef WorkingSet* w = &s.work
+    cdef double l1 = d.alpha * s.l1_ratio * w.factor[k], l2 = d.alpha * w.factor[k] - l1
+    cdef double old = w.coef[k], square = w.norm[k] * w.norm[k], pull = square * old + g
+    w.coef[k] = copysign(max(fabs(pull) - l1, 0.0), pull) / (square + l2)
+    return w.coef[k] - old
+
+
+cdef bint _seems_settled(Solver* s, Descent* d, const double* moves, double target) noexcept nogil:
+    """The gap is about the next sweep's largest move, times sum(|A_k| |coef_k|)."""
+    cdef WorkingSet* w = &s.work
+    cdef double previous = d.largest, size = 0
+    cdef Py_ssize_t i
+    d.largest = 0
+    for i in range(d.count):
+        d.largest = max(d.largest, fabs(moves[i]))
+        size += w.norm[s.chosen[i]] * fabs(w.coef[s.chosen[i]])
+    d.rate = d.largest / previous if d.largest < previous else 1
+    if target == INFINITY:
+        target = ROUGH * d.alpha * penalty(s, w.coef)
+    return d.rate * d.largest * size <= target
+
+
+cdef int _update_gradient(Solver* s, Descent* d) except -1 nogil:
+    cdef Py_ssize_t k
+    cdef Column x
+    if d.on_gram:
+        copy(d.length, d.state, s.work.gradient)
+        return 0
+    for k in range(s.work.size):
+        x = column_at(s, k, 0)
+        s.work.gradient[k] = step_and_dot(d.length, 0, x, x, d.state)
+        spend(&s.watch, 2.0 * VECTOR_COST * d.length)
     return 0
 
 

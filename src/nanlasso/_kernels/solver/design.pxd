@@ -11,7 +11,6 @@ cdef void load(
     const Design* d, Py_ssize_t row, Py_ssize_t n_rows,
     const Py_ssize_t* columns, Py_ssize_t n_columns, double* out,
 ) noexcept nogil
-cdef int add_correlations(
-    Design* d, Py_ssize_t row, Py_ssize_t n_rows, double* V, Py_ssize_t k, double* out,
-    Watch* watch,
+cdef int correlate(
+    Design* d, const double* R, Py_ssize_t width, double* out, Watch* watch,
 ) except -1 nogil

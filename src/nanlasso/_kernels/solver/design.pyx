@@ -3,16 +3,19 @@
 from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport fabs, isfinite, sqrt
 
-from ..common.blas cimport axpy, dot, gemm, real
+from ..common.blas cimport axpy, dot, real
 from ..common.buffer cimport fill, reserve
-from ..common.watch cimport REPACK_COST, VECTOR_COST, Watch, spend
+from ..common.narrow cimport add_narrow_product
+from ..common.watch cimport VECTOR_COST, Watch, spend
 from .state cimport Design
 
 cdef extern from "vector.h" nogil:
     void column_moments_float(
-        Py_ssize_t, const float*, double, const double*, const double*, double*, double*, double*)
+        Py_ssize_t, const float*, const float*, const double*, const double*, const double*,
+        Py_ssize_t, double*, double*, double*)
     void column_moments_double(
-        Py_ssize_t, const double*, double, const double*, const double*, double*, double*, double*)
+        Py_ssize_t, const double*, const double*, const double*, const double*, const double*,
+        Py_ssize_t, double*, double*, double*)
     void row_moments_float(
         Py_ssize_t, const float**, const double*, const double*, const double*,
         double*, double*, double*)
@@ -53,6 +56,7 @@ cdef int survey(
             d.norm[j] = max(d.norm[j] - offset[j] * offset[j], 0.0)
         d.norm[j] = sqrt(d.norm[j])
         d.direct &= d.norm[j] == 0 or fabs(d.mean[j]) <= MAX_OFFSET * d.norm[j]
+    d.in_place = not d.single and d.row_stride == 1 and weight == NULL
     return finite
 
 
@@ -112,9 +116,9 @@ cdef int _add_moments(
         d.mean[j] = X[origin * d.row_stride + j * d.column_stride] if origin >= 0 else 0
         offset[j] = d.norm[j] = d.correlation[j] = 0
     if d.row_stride == 1:
-        for j in range(d.p):
-            _add_column(d, X + j * d.column_stride, j, offset)
-            spend(watch, 2.0 * VECTOR_COST * d.n)
+        for j in range(0, d.p, 2):
+            _add_two_columns(d, X, j, offset)
+            spend(watch, 4.0 * VECTOR_COST * d.n)
         return 0
     while first < d.p:
         count = min(<Py_ssize_t>COLUMN_BLOCK, d.p - first)
@@ -125,13 +129,19 @@ cdef int _add_moments(
     return 0
 
 
-cdef inline void _add_column(Design* d, const real* x, Py_ssize_t j, double* offset) noexcept nogil:
+cdef inline void _add_two_columns(
+    Design* d, const real* X, Py_ssize_t j, double* offset,
+) noexcept nogil:
+    cdef const real* x = X + j * d.column_stride
+    cdef Py_ssize_t next = j + 1 < d.p  # the last column may have to pair with itself
     if real is float:
         column_moments_float(
-            d.n, x, d.mean[j], d.root, d.response, offset + j, d.norm + j, d.correlation + j)
+            d.n, x, x + next * d.column_stride, d.mean + j, d.root, d.response,
+            next, offset + j, d.norm + j, d.correlation + j)
     else:
         column_moments_double(
-            d.n, x, d.mean[j], d.root, d.response, offset + j, d.norm + j, d.correlation + j)
+            d.n, x, x + next * d.column_stride, d.mean + j, d.root, d.response,
+            next, offset + j, d.norm + j, d.correlation + j)
 
 
 cdef inline void _add_four_rows(
@@ -184,21 +194,25 @@ cdef void _load(
         first += step
 
 
-cdef int add_correlations(
-    Design* d, Py_ssize_t row, Py_ssize_t n_rows, double* V, Py_ssize_t k, double* out,
-    Watch* watch,
+cdef int correlate(
+    Design* d, const double* R, Py_ssize_t width, double* out, Watch* watch,
 ) except -1 nogil:
-    """out += A[row : row + n_rows]' V, with V of n_rows x k. V is overwritten."""
-    cdef Py_ssize_t i, t
-    for t in range(k):
+    """out = A'R, for R of 1 or WIDTH columns, a block of rows at a time"""
+    cdef double* V = reserve(&d.weighted, min(d.n, <Py_ssize_t>ROW_BLOCK) * width)
+    cdef Py_ssize_t i, t, n_rows, row = 0
+    fill(d.p * width, 0, out)
+    while row < d.n:
+        n_rows = min(d.n - row, <Py_ssize_t>ROW_BLOCK)
         for i in range(n_rows):
-            V[t * n_rows + i] *= d.root[row + i]
-    if d.direct:
-        _add_direct(d, row, n_rows, V, k, out, watch)
-    elif d.single:
-        _add_by_tiles(d, <const float*>d.values, row, n_rows, V, k, out, watch)
-    else:
-        _add_by_tiles(d, <const double*>d.values, row, n_rows, V, k, out, watch)
+            for t in range(width):
+                V[i * width + t] = R[t * d.n + row + i] * d.root[row + i]
+        if d.direct:
+            _add_direct(d, row, n_rows, V, width, out, watch)
+        elif d.single:
+            _add_by_tiles(d, <const float*>d.values, row, n_rows, V, width, out, watch)
+        else:
+            _add_by_tiles(d, <const double*>d.values, row, n_rows, V, width, out, watch)
+        row += n_rows
     return 0
 
 
@@ -211,16 +225,17 @@ cdef int _add_direct(
     cdef Py_ssize_t i, t, count, first = 0
     cdef double total
     while first < d.p:
-        count = min(<Py_ssize_t>(32 * COLUMN_BLOCK), d.p - first)
-        gemm(by_column, count, k, n_rows,
-             <const double*>d.values + row * d.row_stride + first * d.column_stride,
-             d.column_stride if by_column else d.row_stride, V, n_rows, 1, out + first, d.p)
-        spend(watch, 2.0 * n_rows * count * (k + (REPACK_COST if k > 1 else VECTOR_COST)))
+        count = min(<Py_ssize_t>(4 * COLUMN_BLOCK), d.p - first)
+        add_narrow_product(
+            by_column, count, k, n_rows,
+            <const double*>d.values + row * d.row_stride + first * d.column_stride,
+            d.column_stride if by_column else d.row_stride, V, out + first, d.p)
+        spend(watch, 2.0 * n_rows * count * (VECTOR_COST + k // 2))
         first += count
     for t in range(k):
         total = 0
         for i in range(n_rows):
-            total += V[t * n_rows + i]
+            total += V[i * k + t]
         axpy(d.p, -total, d.mean, out + t * d.p)
     return 0
 
@@ -231,7 +246,7 @@ cdef int _add_by_tiles(
 ) except -1 nogil:
     """out += (X - mean)'V, through centred float64 tiles laid out as X is"""
     cdef bint by_column = d.row_stride == 1
-    cdef Py_ssize_t width = min(d.p, TILE_ENTRIES // n_rows if by_column else COLUMN_BLOCK)
+    cdef Py_ssize_t width = min(d.p, TILE_ENTRIES // n_rows // 8 * 8 if by_column else COLUMN_BLOCK)
     cdef Py_ssize_t height = n_rows if by_column else TILE_ENTRIES // width
     cdef double* tile = reserve(&d.tile, TILE_ENTRIES)
     cdef Py_ssize_t top, left, rows, columns
@@ -240,8 +255,8 @@ cdef int _add_by_tiles(
         for left in range((d.p + width - 1) // width):
             columns = min(width, d.p - left * width)
             _centre_tile(d, X, row + top * height, rows, left * width, columns, tile)
-            gemm(by_column, columns, k, rows, tile, rows if by_column else columns,
-                 V + top * height, n_rows, 1, out + left * width, d.p)
+            add_narrow_product(by_column, columns, k, rows, tile, rows if by_column else columns,
+                               V + top * height * k, out + left * width, d.p)
             spend(watch, 2.0 * rows * columns * (k + VECTOR_COST))
     return 0
 

@@ -73,25 +73,26 @@ cdef int open_gram(
 cdef int _allocate(Solver* s, Py_ssize_t n, Py_ssize_t p, const double* factor) except -1 nogil:
     """Two blocks hold every vector of fixed length. `factor` and `chosen` head them."""
     cdef WorkingSet* w = &s.work
-    cdef double** vectors[15]
+    cdef double** vectors[16]
     cdef Py_ssize_t** lists[6]
     cdef Py_ssize_t i
     vectors[:] = [
         &s.gradient, &s.other_gradient, &s.score, &s.spare,
         &s.design.mean, &s.design.norm, &s.design.correlation,
-        &w.coef, &w.gradient, &w.correlation, &w.norm, &w.factor,
+        &w.coef, &w.gradient, &w.other_gradient, &w.correlation, &w.norm, &w.factor,
         &s.cholesky.sign, &s.cholesky.forward, &s.design.root,
     ]
     lists[:] = [
         &s.kept, &w.column, &w.position, &s.cholesky.member, &s.record.column, &s.record.slot,
     ]
-    s.factor = doubles(NULL, 15 * p + 2 * n)
+    s.factor = doubles(NULL, 16 * p + 4 * n)
     s.chosen = indices(NULL, 7 * p)
-    for i in range(15):
+    for i in range(16):
         vectors[i][0] = s.factor + (i + 1) * p
     for i in range(6):
         lists[i][0] = s.chosen + (i + 1) * p
     s.design.response = s.design.root + n
+    w.loaded = s.design.response + n
     s.design.p = p
     for i in range(p):
         w.position[i] = s.record.slot[i] = -1
@@ -110,7 +111,7 @@ cdef void _start_at_zero(Solver* s) noexcept nogil:
 cdef int warm_start(Solver* s, const double* coef) except -1 nogil:
     """Start a solver that is open on data from these coefficients, if they fit better than zero."""
     cdef WorkingSet* w = &s.work
-    cdef double alpha = 0, at_zero = s.design.response_square
+    cdef double at_zero = s.design.response_square
     cdef Py_ssize_t j
     if at_zero == 0:
         return 0
@@ -119,10 +120,10 @@ cdef int warm_start(Solver* s, const double* coef) except -1 nogil:
             if w.position[j] < 0:
                 admit(s, j)
             w.coef[w.position[j]] = coef[j]
-    check(s, &alpha, w.coef, 1)
+    check(s, 0)
     if not residual_square(s, w.coef, w.gradient) + rounding(s) ** 2 / DBL_EPSILON < at_zero:
         fill(w.size, 0, w.coef)
-        check(s, &alpha, w.coef, 1)
+        check(s, 0)
     return 0
 
 
@@ -132,6 +133,7 @@ cdef void close(Solver* s) noexcept nogil:
     free(s.factor)
     free(s.chosen)
     free(s.design.tile.values)
+    free(s.design.weighted.values)
     free(s.work.packed.values)
     free(s.work.panel.values)
     free(s.cholesky.lower.values)
@@ -139,5 +141,5 @@ cdef void close(Solver* s) noexcept nogil:
     free(s.record.coefs.values)
     free(s.iterates.values)
     free(s.batch.values)
-    free(s.fitted.values)
+    free(s.residuals.values)
     free(s.gradients.values)

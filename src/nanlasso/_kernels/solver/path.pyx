@@ -7,19 +7,18 @@ from libc.math cimport INFINITY, fabs, sqrt
 
 from ..common.buffer cimport copy, reserve
 from ..common.watch cimport VECTOR_COST
-from .check cimport check
+from .anchors cimport MAX_BATCH
+from .check cimport check, check_batch
 from .gap cimport cancellation
 from .record cimport record, start_record
 from .restricted cimport next_level, solve_restricted
 from .screening cimport widen
-from .state cimport Solver, WorkingSet
+from .state cimport Batch, Solver, WorkingSet
 from .working_set cimport support_size
 
 cdef enum:
-    BATCH = 18  # penalties checked by one pass
-    LONG_BATCH = 128  # the same, for solutions that use FEW columns
-    FEW = 24
-    MAX_GRADIENTS = 4000000  # values held by one check
+    FORESIGHT = 15  # penalties whose entrants the gradient's trend can tell
+    FEW = 24  # with no more columns in use, a batch may go on past those
 
 
 cdef int solve_path(
@@ -29,6 +28,7 @@ cdef int solve_path(
     cdef Py_ssize_t t, passed, done = 0, failures = 0
     cdef double at_zero = s.design.response_square / 2
     start_record(s, count)
+    s.span = MAX_BATCH
     while done < count:
         passed = _advance(s, alphas + done, count - done, gaps + done, failures)
         for t in range(passed):
@@ -45,51 +45,59 @@ cdef Py_ssize_t _advance(
 ) except -1 nogil:
     """Try the next penalties. Returns how many are now solved, in `s.batch`."""
     cdef double target = s.tol * s.design.response_square / 2, cutoff = 0, level
-    cdef Py_ssize_t passed, size = _foreseen(s, alphas, count)
+    cdef Py_ssize_t passed, size = _foreseen(s, alphas, count), before = s.work.size
+    cdef Batch batch
     if s.work.size < s.design.p:
         cutoff = widen(s, alphas[0], alphas[size - 1], count, failures < MAX_EVICTING_CHECKS)
     level = next_level(s, alphas[0], cutoff)
-    if level > alphas[0] or (size == 1 and cutoff > 0):
-        # Violators were left out, so a rough solve will do to find the next ones.
+    if level > alphas[0] or (size == 1 and (cutoff > 0 or _is_unsettled(s, before))):
+        # More violators will follow, and a rough solve will do to find them.
         gaps[0] = solve_restricted(s, level, INFINITY, count)
         copy(s.work.size, s.work.coef, reserve(&s.batch, s.work.size))
-        return check(s, &level, s.batch.values, 1) and level == alphas[0] and gaps[0] <= target
-    size = _solve_batch(s, alphas, count, size, target, gaps)
-    passed = size if s.work.size == s.design.p else check(s, alphas, s.batch.values, size)
-    s.level = alphas[min(passed, size - 1)]
+        return check(s, level) and level == alphas[0] and gaps[0] <= target
+    _solve_batch(s, alphas, count, size, target, &batch, gaps)
+    passed = batch.size if s.work.size == s.design.p else check_batch(s, &batch)
+    s.level = alphas[min(passed, batch.size - 1)]
+    # Solutions past a failure are wasted, so the next batch goes a little further than this got.
+    s.span = min(2 * s.span if passed == batch.size else 3 * passed // 2 + 4, MAX_BATCH)
     return passed
+
+
+cdef bint _is_unsettled(const Solver* s, Py_ssize_t before) noexcept nogil:
+    """Whether the set has just doubled, and is so large that a check costs less than a solve."""
+    return 2 * before < s.work.size < s.design.p < 5 * s.work.size
 
 
 cdef Py_ssize_t _foreseen(const Solver* s, const double* alphas, Py_ssize_t count) noexcept nogil:
     """How many penalties lie near enough for the gradient's trend to tell their entrants."""
     cdef Py_ssize_t size = 1
-    while size < min(count, BATCH) and alphas[size] >= alphas[0] / 3:
+    while size < min(count, s.span, <Py_ssize_t>FORESIGHT) and alphas[size] >= alphas[0] / 3:
         size += 1
     return size
 
 
-cdef Py_ssize_t _solve_batch(
+cdef int _solve_batch(
     Solver* s, const double* alphas, Py_ssize_t count, Py_ssize_t foreseen, double target,
-    double* gaps,
+    Batch* batch, double* gaps,
 ) except -1 nogil:
-    """Solve the `foreseen` penalties on the working set, and go on while that risks little.
-
-    Checking more costs nothing extra once the solutions outnumber the columns that they use.
-    """
+    """Solve the `foreseen` penalties on the working set, and go on while that risks little."""
     cdef WorkingSet* w = &s.work
-    cdef Py_ssize_t t, size = min(count, LONG_BATCH, max(MAX_GRADIENTS // s.design.p, 1))
+    cdef Py_ssize_t t, size = min(count, s.span)
     cdef double start = 0, one_pass = 2.0 * VECTOR_COST * s.design.n * s.design.p
-    reserve(&s.batch, w.size * size)
+    cdef double* coefs = reserve(&s.batch, 2 * w.size * size)
+    batch[0] = Batch(0, alphas, coefs, coefs + w.size * size)
     for t in range(size):
         if t < foreseen:
             start = s.watch.work
         elif w.size < s.design.p and (
             support_size(s) > min(FEW, w.size // 2) or s.watch.work - start > one_pass
         ):
-            return t
+            break
         gaps[t] = solve_restricted(s, alphas[t], target, count)
-        copy(w.size, w.coef, s.batch.values + t * w.size)
-    return size
+        copy(w.size, w.coef, batch.coefs + t * w.size)
+        copy(w.size, w.gradient, batch.gradients + t * w.size)
+        batch.size += 1
+    return 0
 
 
 cdef double largest_alpha(Solver* s) except -1 nogil:
@@ -103,7 +111,7 @@ cdef double largest_alpha(Solver* s) except -1 nogil:
         if s.factor[j] > 0:
             bound = max(bound, s.design.norm[j] * sqrt(s.design.response_square) / s.factor[j])
     if free:
-        s.l1_ratio = 1
+        s.l1_ratio, s.span = 1, 1
         while _advance(s, &bound, 1, &gap, MAX_EVICTING_CHECKS) == 0:
             pass
         s.l1_ratio = l1_ratio

@@ -60,7 +60,7 @@ cdef double _solve(Solver* s, double alpha, double target, Py_ssize_t horizon) e
     if w.size <= w.max_gram and _gram_cost(s, w.size) < horizon * _cycle_cost(s, active):
         complete_gram(s)
     # Descent is worth trying if it has a few cycles in which to win.
-    cdef double cycles = 2 if target == INFINITY else 3.5
+    cdef double cycles = 2 if target == INFINITY else 2.5
     if _exact_cost(s, alpha, horizon) > cycles * _cycle_cost(s, active):
         gap = _descend(s, alpha, target, horizon)
         if target == INFINITY or _exact_cost(s, alpha, horizon) == INFINITY:
@@ -80,21 +80,21 @@ cdef double _descend(Solver* s, double alpha, double target, Py_ssize_t horizon)
     """
     cdef Descent d
     cdef double gap = INFINITY, best = INFINITY, start = s.watch.work
-    cdef double previous, before, spent, ahead, exact
+    cdef double previous, before, spent, gain, ahead, exact
     cdef Py_ssize_t sweeps = 0, idle = 0
     start_descent(s, &d, alpha)
     while True:
         before, previous = s.watch.work, gap
-        cycle(s, &d, min(<Py_ssize_t>SWEEPS, s.max_iter - sweeps))
-        sweeps += SWEEPS
+        sweeps += cycle(s, &d, min(<Py_ssize_t>SWEEPS, s.max_iter - sweeps), target)
         gap = duality_gap(s, alpha)
         idle = 0 if gap < best else idle + 1
         best = min(best, gap)
         if not gap > target or sweeps >= s.max_iter or idle == MAX_IDLE_CYCLES:
             return gap
         spent, exact = s.watch.work - start, _exact_cost(s, alpha, horizon)
-        # At the last cycle's rate:
-        ahead = (s.watch.work - before) * log(gap / target) / max(log(previous / gap), 1e-3)
+        # At the last cycle's rate, or at first at that of its sweeps, which extrapolation doubles:
+        gain = log(previous / gap) if previous < INFINITY else -2 * SWEEPS * log(d.rate)
+        ahead = (s.watch.work - before) * log(gap / target) / max(gain, 1e-3)
         if spent > exact or (spent > exact / 4 and ahead > exact):
             return gap
 
@@ -109,7 +109,7 @@ cdef Py_ssize_t _count_active(const Solver* s, double alpha) noexcept nogil:
 
 
 cdef double _cycle_cost(const Solver* s, double active) noexcept nogil:
-    cdef double length = s.work.size if s.work.n_gram == s.work.size else 1.5 * s.design.n
+    cdef double length = s.work.size if s.work.n_gram == s.work.size else 1.25 * s.design.n
     return 2 * VECTOR_COST * length * (SWEEPS * active + s.work.size)
 
 

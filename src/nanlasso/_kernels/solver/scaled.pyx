@@ -69,8 +69,7 @@ cdef double _settle_everywhere(
         if s.work.size < s.design.p:
             widen(s, level, level, 1, failures < MAX_EVICTING_CHECKS)
         size = _settle(s, alpha, sigma, floor, accuracy)
-        level = alpha * sigma[0]
-        if s.work.size == s.design.p or check(s, &level, s.work.coef, 1):
+        if s.work.size == s.design.p or check(s, alpha * sigma[0]):
             return size
         failures += 1
 

@@ -2,7 +2,7 @@
 
 from libc.math cimport copysign, fabs, sqrt
 
-from ..common.watch cimport REPACK_COST, VECTOR_COST
+from ..common.watch cimport VECTOR_COST
 from .cholesky cimport drop_zeros
 from .ranking cimport keep_best
 from .state cimport Solver, WorkingSet
@@ -61,9 +61,9 @@ cdef bint _nearly_all_will_enter(const Solver* s, Py_ssize_t count) noexcept nog
 
 
 cdef Py_ssize_t _growth(const Solver* s) noexcept nogil:
-    """Double the set, or triple it if nearly all of it is in use."""
+    """Add two thirds to the set, or triple it if nearly all of it is in use."""
     cdef Py_ssize_t size = s.work.size, room = s.work.max_gram - size
-    cdef Py_ssize_t count = 2 * size if _is_saturated(s) else size
+    cdef Py_ssize_t count = 2 * size if _is_saturated(s) else 2 * size // 3
     return max(min(count, max(room, size // 10)) if room >= 0 else count, 32)
 
 
@@ -72,7 +72,7 @@ cdef Py_ssize_t _cheap_growth(const Solver* s, bint batch) noexcept nogil:
 
     That many are admitted even on weak evidence, since a check that fails costs more.
     """
-    cdef double size = s.work.size, entries = (12 if batch else 1) * s.design.p
+    cdef double size = s.work.size, entries = (3 if batch else 1) * s.design.p
     cdef Py_ssize_t count = <Py_ssize_t>(sqrt(size * size + entries) - size)
     return max(min(count, 2 * s.design.rank, s.work.max_gram - s.work.size), 1)
 
@@ -82,7 +82,7 @@ cdef bint _all_is_cheaper(const Solver* s, Py_ssize_t count, Py_ssize_t checks) 
     cdef double p = s.design.p, size = s.work.size + count, active = support_size(s)
     if checks == 1 and 2 * s.work.n_gram < size and p < 1.3 * size and p <= s.work.max_packed:
         return True  # descent leads, and a few more columns cost it no more than checking them
-    cdef double check = 2 * p * (2 * VECTOR_COST + min(1.8 * checks, REPACK_COST + size))
+    cdef double check = 2 * p * (2 * VECTOR_COST + min(checks / 2.0, 16 + size))
     # A set that is well used will go on growing along the path.
     size = max(size, min(size + min(count, active) * (checks / 12.0), 1.3 * s.design.rank))
     return p <= s.work.max_gram and p * p - size * size <= check

@@ -15,6 +15,7 @@ cdef struct Design:
     Py_ssize_t n, p, row_stride, column_stride
     Py_ssize_t rank  # the rows with weight, which bound the rank of A
     bint direct  # BLAS may read X itself, uncentred
+    bint in_place  # a column of X is a contiguous float64 `Column`: the weights are equal
     double* root  # sqrt(weight / sum of weights)
     double* response  # b
     double response_mean
@@ -22,7 +23,13 @@ cdef struct Design:
     double* mean
     double* norm  # |A_j|; a column of norm 0 is ignored
     double* correlation  # A'b
-    Scratch tile
+    Scratch tile, weighted
+
+
+cdef struct Column:
+    # scale (values - mean)
+    const double* values
+    double mean, scale
 
 
 cdef struct WorkingSet:
@@ -34,10 +41,14 @@ cdef struct WorkingSet:
     double* correlation
     double* norm
     double* factor
+    # `gradient` belongs to the penalty `alpha`, and a second one shows its trend.
+    double* other_gradient
+    double alpha, other_alpha
     Py_ssize_t* position  # of each column of A, or -1
     # The first `n_packed` columns of A_W, and the leading `n_gram` square of A_W'A_W.
     Scratch packed, panel
     Square gram
+    double* loaded  # room for two columns that are not packed
     Py_ssize_t n_packed, max_packed, n_gram, max_gram
 
 
@@ -50,6 +61,14 @@ cdef struct Cholesky:
     Square lower
     double ridge  # the ridge penalty that L includes
     Scratch block
+
+
+cdef struct Batch:
+    # Solutions on the working set at falling penalties, a column each.
+    Py_ssize_t size
+    const double* alphas
+    double* coefs
+    double* gradients
 
 
 cdef struct Record:
@@ -70,6 +89,7 @@ cdef struct Solver:
     double tol
     bint descent_only
     Py_ssize_t max_iter, n_iter
+    Py_ssize_t span  # the most penalties in the next batch
     double level  # the last penalty solved for
     double cancellation  # the most in any solution so far, relative to b'b
     # The gradient of every column at the last check, and at a second penalty, for its trend.
@@ -81,4 +101,4 @@ cdef struct Solver:
     double* spare
     Py_ssize_t* chosen
     Py_ssize_t* kept
-    Scratch iterates, batch, fitted, gradients
+    Scratch iterates, batch, residuals, gradients

@@ -1,12 +1,22 @@
-from .state cimport Solver
+from .state cimport Column, Solver
+
+cdef extern from "vector.h" nogil:
+    double subtract_and_dot(
+        Py_ssize_t, double, const double*, double, const double*, double, double*)
 
 cdef void admit(Solver* s, Py_ssize_t column) noexcept nogil
 cdef void retain(Solver* s, const Py_ssize_t* kept, Py_ssize_t count) noexcept nogil
 cdef Py_ssize_t support_size(const Solver* s) noexcept nogil
-cdef int pack(Solver* s) except -1 nogil
-cdef const double* column_at(Solver* s, Py_ssize_t k) except NULL nogil
-cdef const double* panel(
-    Solver* s, Py_ssize_t row, Py_ssize_t* n_rows, Py_ssize_t* stride) except NULL nogil
+cdef int prepare_columns(Solver* s) except -1 nogil
+cdef Column column_at(Solver* s, Py_ssize_t k, bint slot) noexcept nogil
 cdef int complete_gram(Solver* s) except -1 nogil
 cdef int gram_gradient(Solver* s, const double* coef, double* gradient) except -1 nogil
 cdef int residual(Solver* s, const double* coef, double* out) except -1 nogil
+cdef int residuals(Solver* s, const double** coefs, double* out) except -1 nogil
+
+
+cdef inline double step_and_dot(
+    Py_ssize_t n, double a, Column x, Column y, double* r,
+) noexcept nogil:
+    """r -= a x, and then y'r"""
+    return y.scale * subtract_and_dot(n, a * x.scale, x.values, x.mean, y.values, y.mean, r)

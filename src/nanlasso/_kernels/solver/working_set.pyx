@@ -2,9 +2,10 @@
 
 from ..common.blas cimport axpy, gemm, syrk
 from ..common.buffer cimport copy, grow, reserve
+from ..common.narrow cimport WIDTH, add_narrow_product
 from ..common.watch cimport VECTOR_COST, spend
 from .design cimport ROW_BLOCK, load
-from .state cimport Solver, WorkingSet
+from .state cimport Column, Design, Solver, WorkingSet
 
 cdef extern from "vector.h" nogil:
     void subtract_four(Py_ssize_t n, const double* a, const double** x, double* y)
@@ -22,6 +23,7 @@ cdef void admit(Solver* s, Py_ssize_t column) noexcept nogil:
     w.position[column] = k
     w.coef[k] = 0
     w.gradient[k] = s.gradient[column]
+    w.other_gradient[k] = s.other_gradient[column]
     w.correlation[k] = s.design.correlation[column]
     w.norm[k] = s.design.norm[column]
     w.factor[k] = s.factor[column]
@@ -42,6 +44,7 @@ cdef void retain(Solver* s, const Py_ssize_t* kept, Py_ssize_t count) noexcept n
         w.position[w.column[k]] = k
         w.coef[k] = w.coef[old]
         w.gradient[k] = w.gradient[old]
+        w.other_gradient[k] = w.other_gradient[old]
         w.correlation[k] = w.correlation[old]
         w.norm[k] = w.norm[old]
         w.factor[k] = w.factor[old]
@@ -72,7 +75,7 @@ cdef Py_ssize_t support_size(const Solver* s) noexcept nogil:
     return count
 
 
-cdef int pack(Solver* s) except -1 nogil:
+cdef int _pack(Solver* s) except -1 nogil:
     """Hold as many columns of A_W in contiguous memory as the cap allows."""
     cdef WorkingSet* w = &s.work
     cdef Py_ssize_t n = s.design.n, size = min(w.size, w.max_packed), count
@@ -86,24 +89,34 @@ cdef int pack(Solver* s) except -1 nogil:
     return 0
 
 
-cdef const double* column_at(Solver* s, Py_ssize_t k) except NULL nogil:
-    """Column k of A_W, valid until the next call."""
+cdef int prepare_columns(Solver* s) except -1 nogil:
+    """Make `column_at` quick."""
+    return 0 if s.design.in_place else _pack(s)
+
+
+cdef Column column_at(Solver* s, Py_ssize_t k, bint slot) noexcept nogil:
+    """Column k of A_W, valid until the next call with the same slot."""
     cdef WorkingSet* w = &s.work
+    cdef Design* d = &s.design
+    cdef Py_ssize_t j = w.column[k]
     if k < w.n_packed:
-        return w.packed.values + k * s.design.n
-    load(&s.design, 0, s.design.n, w.column + k, 1, reserve(&w.panel, s.design.n))
-    spend(&s.watch, 16.0 * VECTOR_COST * s.design.n)
-    return w.panel.values
+        return Column(w.packed.values + k * d.n, 0, 1)
+    if d.in_place:
+        return Column(<const double*>d.values + j * d.column_stride, d.mean[j], d.root[0])
+    load(d, 0, d.n, &j, 1, w.loaded + slot * d.n)
+    s.watch.work += 16.0 * VECTOR_COST * d.n
+    return Column(w.loaded + slot * d.n, 0, 1)
 
 
-cdef const double* panel(
+cdef const double* _panel(
     Solver* s, Py_ssize_t row, Py_ssize_t* n_rows, Py_ssize_t* stride,
 ) except NULL nogil:
     """The next `n_rows` rows of A_W from `row` on, valid until the next call."""
     cdef WorkingSet* w = &s.work
     cdef Py_ssize_t n = s.design.n
-    if n <= ROW_BLOCK or n * w.size <= 4 * PANEL_ENTRIES:
-        pack(s)
+    # A set of all columns is read only once, for its Gram matrix, which would not repay a copy.
+    if w.size <= w.max_packed and (w.size < s.design.p or 2 * w.n_packed > w.size):
+        _pack(s)
     if w.n_packed == w.size:
         n_rows[0], stride[0] = min(<Py_ssize_t>ROW_BLOCK, n - row), n
         return w.packed.values + row
@@ -125,7 +138,7 @@ cdef int complete_gram(Solver* s) except -1 nogil:
     grow(&w.gram, old, w.size, min(w.max_gram, s.design.p))
     G, ld = w.gram.values + old * w.gram.stride, w.gram.stride
     while row < s.design.n:
-        A = panel(s, row, &n_rows, &stride)
+        A = _panel(s, row, &n_rows, &stride)
         n_rows = min(n_rows, max(MIN_PANEL_ROWS, <Py_ssize_t>(4e9 / new / w.size)))
         keep = row > 0
         # G[old, new] += A_old'A_new; G[new, new] += A_new'A_new
@@ -159,11 +172,31 @@ cdef int gram_gradient(Solver* s, const double* coef, double* gradient) except -
 cdef int residual(Solver* s, const double* coef, double* out) except -1 nogil:
     """out = b - A_W coef"""
     cdef Py_ssize_t k, n = s.design.n
+    cdef Column x
     copy(n, s.design.response, out)
     _subtract(s, n, s.work.n_packed, s.work.packed.values, n, coef, out)
     for k in range(s.work.n_packed, s.work.size):
         if coef[k] != 0:
-            axpy(n, -coef[k], column_at(s, k), out)
+            x = column_at(s, k, 0)
+            step_and_dot(n, coef[k], x, x, out)
+            spend(&s.watch, 2.0 * VECTOR_COST * n)
+    return 0
+
+
+cdef int residuals(Solver* s, const double** coefs, double* out) except -1 nogil:
+    """The same for WIDTH solutions, in one pass over A_W"""
+    cdef Py_ssize_t k, t, n_rows, stride, row = 0, n = s.design.n, size = s.work.size
+    cdef double* V = reserve(&s.iterates, size * WIDTH)
+    cdef const double* A
+    for t in range(WIDTH):
+        copy(n, s.design.response, out + t * n)
+        for k in range(size):
+            V[k * WIDTH + t] = -coefs[t][k]
+    while row < n and size > 0:
+        A = _panel(s, row, &n_rows, &stride)
+        add_narrow_product(False, n_rows, WIDTH, size, A, stride, V, out + row, n)
+        spend(&s.watch, 2.0 * VECTOR_COST * n_rows * size)
+        row += n_rows
     return 0
 
 

@@ -1,6 +1,6 @@
 """The thread budget of a public call, and a map that spends it.
 
-A pool lives only within one `parallel_map`, so a forked child inherits none.
+Threads live only within one `use_threads`, so a forked child inherits none.
 """
 
 import os
@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral
+from queue import SimpleQueue
 from typing import TypeVar
 
 from ._blas_threads import single_threaded_blas
@@ -16,7 +17,7 @@ from ._blas_threads import single_threaded_blas
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_budget: ContextVar[int | None] = ContextVar("budget", default=None)
+_crew: "ContextVar[_Crew | None]" = ContextVar("crew", default=None)
 # Workers never see signals. They watch this byte, which is set when their map is abandoned.
 _stop: ContextVar[bytearray | None] = ContextVar("stop", default=None)
 
@@ -25,6 +26,37 @@ BLOCK_ENTRIES = 1 << 17
 
 class _Abandoned(BaseException):
     """Ends a task whose map has already failed."""
+
+
+class _Crew:
+    """The threads of one public call, the caller's among them. The others start when needed."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._helpers: list[threading.Thread] = []
+
+    def offer(self, job: Callable[[], None], n_helpers: int) -> None:
+        for _ in range(n_helpers):
+            self._jobs.put(job)
+        while len(self._helpers) < n_helpers:
+            self._helpers.append(threading.Thread(target=self._serve, daemon=True))
+            self._helpers[-1].start()
+
+    def _serve(self) -> None:
+        while job := self._jobs.get():
+            job()
+            job = None  # which frees its arrays
+
+    def dismiss(self) -> None:
+        for _ in self._helpers:
+            self._jobs.put(None)
+        for helper in self._helpers:
+            if helper.is_alive():
+                helper.join()
+
+
+_ALONE = _Crew(1)
 
 
 def available_threads() -> int:
@@ -36,7 +68,7 @@ def available_threads() -> int:
 
 def thread_budget() -> int:
     """How many threads `parallel_map` would use here: 1 inside one of its tasks."""
-    return _budget.get() or 1
+    return (_crew.get() or _ALONE).size
 
 
 @contextmanager
@@ -48,13 +80,19 @@ def use_threads(n_threads: int | None, entries: int = BLOCK_ENTRIES) -> Iterator
     """
     if n_threads is not None and (not isinstance(n_threads, Integral) or n_threads < 1):
         raise ValueError(f"n_threads must be a positive integer or None, not {n_threads!r}.")
-    budget = n_threads or _budget.get() or (available_threads() if entries >= BLOCK_ENTRIES else 1)
-    token = _budget.set(budget)
-    try:
-        with single_threaded_blas:
+    enclosing = _crew.get()
+    if enclosing and not n_threads:
+        yield
+        return
+    size = n_threads or (available_threads() if entries >= BLOCK_ENTRIES else 1)
+    crew = _Crew(size) if size > 1 else _ALONE
+    with single_threaded_blas:
+        token = _crew.set(crew)
+        try:
             yield
-    finally:
-        _budget.reset(token)
+        finally:
+            _crew.reset(token)
+            crew.dismiss()
 
 
 def stop_byte() -> bytearray | None:
@@ -72,7 +110,8 @@ def checkpoint() -> None:
 def parallel_map(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[task(item) for item in items]` on the budget's threads, the caller's among them."""
     items = list(items)
-    n_threads = min(thread_budget(), len(items))
+    crew = _crew.get() or _ALONE
+    n_threads = min(crew.size, len(items))
     if n_threads <= 1:
         results = []
         for item in items:
@@ -83,10 +122,11 @@ def parallel_map(task: Callable[[Item], Result], items: Iterable[Item]) -> list[
     queue = enumerate(items)
     done: dict[int, Result] = {}
     errors: list[BaseException] = []
+    ended: SimpleQueue[None] = SimpleQueue()
     stop = bytearray(1)
 
     def work() -> None:
-        tokens = _budget.set(1), _stop.set(stop)
+        tokens = _crew.set(_ALONE), _stop.set(stop)
         try:
             for index, item in queue:
                 checkpoint()
@@ -95,16 +135,16 @@ def parallel_map(task: Callable[[Item], Result], items: Iterable[Item]) -> list[
             errors.append(error)
             stop[0] = 1
         finally:
-            _budget.reset(tokens[0])
+            _crew.reset(tokens[0])
             _stop.reset(tokens[1])
+            ended.put(None)
 
-    workers = [threading.Thread(target=work) for _ in range(n_threads - 1)]
     try:
-        for worker in workers:
-            worker.start()
+        crew.offer(work, n_threads - 1)
         work()
-        for worker in workers:
-            worker.join()
+        # A helper that the system has not run yet has no item, and is not waited for.
+        while len(done) < len(items) and not errors:
+            ended.get()
     finally:
         stop[0] = 1
     if errors:
@@ -116,3 +156,10 @@ def row_blocks(n_rows: int, n_columns: int, entries: int = BLOCK_ENTRIES) -> lis
     """Split the rows into blocks of about `entries` values, whatever the thread count."""
     step = max(1, entries // max(n_columns, 1))
     return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+def even_blocks(n_rows: int, n_columns: int, entries: int = BLOCK_ENTRIES) -> list[slice]:
+    """Like `row_blocks`, but one block or an even number, of equal size, for work that is short."""
+    count = min(-(-n_rows * max(n_columns, 1) // max(entries, 1)), n_rows)
+    count += 1 < count < n_rows and count % 2
+    return [slice(k * n_rows // count, (k + 1) * n_rows // count) for k in range(count)]

@@ -97,6 +97,9 @@ def earlier(matrix: "csr_array", rank: np.ndarray) -> "csr_array":
     """True at the stored entries whose column ranks before their row."""
     from scipy.sparse import csr_array
 
-    entries = matrix.tocoo()
-    keep = rank[entries.col] < rank[entries.row]
-    return csr_array((keep[keep], (entries.row[keep], entries.col[keep])), shape=matrix.shape)
+    rows = matrix.tocsr()
+    kept = np.flatnonzero(rank[rows.indices] < np.repeat(rank, np.diff(rows.indptr)))
+    parts = np.ones(len(kept), dtype=bool), rows.indices[kept], np.searchsorted(kept, rows.indptr)
+    result = csr_array(parts, shape=rows.shape)
+    result.sort_indices()
+    return result

@@ -1,10 +1,12 @@
 """A training sample with its gaps filled, which a model improves sweep by sweep."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._inputs import Array
-from .._threads import row_blocks
-from ._law import Law, Mask, without_gaps
+from .._threads import BLOCK_ENTRIES, even_blocks, parallel_map
+from ._law import Law, Mask
 from ._training import Training
 
 #: A column's own hidden errors count as much as the other columns' once there are this many.
@@ -18,17 +20,26 @@ class Completion:
         """Start from the column means, or take over another completion's rows."""
         self.training = training
         self.missing: Mask = training.missing
-        self.rate = self.missing.mean(axis=0)
+        self.rate = training.rate + np.bincount(training.hidden[1], None, training.p) / training.n
         #: The filled sample is `centre + rows`, and `rows` has column means of zero.
-        self.rows: np.ndarray = start.rows if start else without_gaps(training.visible)
+        self.rows: np.ndarray = start.rows if start else training.zero_filled()
         self.centre: Array = start.centre.copy() if start else np.zeros(training.p)
         self.hidden_errors = np.zeros(0)
         self.recentre()
 
+    def column_sums(self, sums: Callable[[np.ndarray], np.ndarray]) -> Array:
+        """The total of `sums` over blocks of the rows."""
+        return np.sum(parallel_map(sums, self._stretches()), axis=0, dtype=np.float64)
+
     def recentre(self) -> None:
-        shift = self.rows.mean(axis=0, dtype=np.float64)
-        self.rows -= shift.astype(self.rows.dtype)
+        shift = self.column_sums(lambda x: np.ones(len(x), x.dtype) @ x) / len(self.rows)
         self.centre += shift
+        step = shift.astype(self.rows.dtype)
+        parallel_map(lambda x: np.subtract(x, step, out=x), self._stretches())
+
+    def _stretches(self) -> list[np.ndarray]:
+        """Blocks that are long enough for a thread even if each entry takes one operation."""
+        return [self.rows[part] for part in even_blocks(*self.rows.shape, 8 * BLOCK_ENTRIES)]
 
     def imputed(self) -> Array:
         """The present values of the hidden entries."""
@@ -44,14 +55,11 @@ class Completion:
         self.hidden_errors = training.errors(self.imputed())
         self.rows[training.hidden] = training.truth - self.centre[training.hidden[1]]
         self.missing = training.gaps
-        self.rate = self.missing.mean(axis=0)
+        self.rate = training.rate
         self.recentre()
 
     def blocks(self, law: Law) -> list[slice]:
-        """An even number of equal blocks, unless one will do."""
-        n, p = self.rows.shape
-        count = -(-n * p // law.block_entries)
-        return row_blocks(n, 1, -(-n // (count + count % 2 * (count > 1))))
+        return even_blocks(*self.rows.shape, law.block_entries)
 
     def spread(self, law: Law, shape: Array) -> Array | None:
         """Factors that fit the law's conditional standard deviations to the hidden errors.
@@ -62,7 +70,7 @@ class Completion:
         if not self.hidden_errors.any():
             return None
         # What the law expects of each column, from as many rows as are cheap to work out.
-        gaps = training.missing.sum() / training.n + 1
+        gaps = np.count_nonzero(training.missing) / training.n + 1
         n_rows = int(np.clip(2e7 / (gaps * min(gaps, training.n) ** 2), 1, 32))
         missing = training.missing[np.unique(training.hidden[0][:: -(-len(columns) // n_rows)])]
         inflations = law.variances(missing).sum(axis=0) * law.precision_diagonal()

@@ -6,13 +6,14 @@ import numpy as np
 
 from .._inputs import Array
 from .._threads import parallel_map
+from ._algebra import cross_product
 from ._base import Estimate
 from ._completion import Completion
 from ._conjugate import solve_gaps
 from ._dense_law import DenseLaw
 from ._law import Law
 from ._local_law import NEIGHBOURS, LocalLaw, neighbour_means
-from ._low_rank_law import LowRankLaw, cross_product
+from ._low_rank_law import LowRankLaw
 from ._training import TrainedModel, Training
 
 #: With more columns than this, the covariance is kept as the rows themselves.
@@ -89,7 +90,8 @@ class DenseFit(Completion):
             least = np.clip(error**2 / 20, LEAST_SHRINKAGE, 1e-3)
             before, self.shrinkage = self.shrinkage, float(max(self.shrinkage / divisor, least))
             self.sweep()
-            gain, error = 1 - self.error() / error, self.error()
+            last, error = error, self.error()
+            gain = 1 - error / last
             if gain < 0:
                 self.shrinkage = before
             if gain < -0.01:

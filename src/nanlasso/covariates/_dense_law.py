@@ -1,13 +1,13 @@
 """A Gaussian law with a dense precision matrix."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
 
 from .._inputs import Array
 from .._kernels.impute import direct
+from ._algebra import cholesky, inverse_from
 from ._batches import batches
 from ._law import Law, Mask, saved_array, without_gaps
 
@@ -27,7 +27,7 @@ class DenseLaw(Law):
     @classmethod
     def from_covariance(cls, covariance: np.ndarray) -> Self:
         """ValueError unless the symmetric `covariance` is positive definite."""
-        return cls(inverse(covariance))
+        return cls(inverse_from(cholesky(covariance)))
 
     @cached_property
     def _double(self) -> Array:
@@ -70,21 +70,3 @@ class DenseLaw(Law):
         law = cls(saved_array(arrays, "precision", (n_features, n_features), single=True))
         cholesky(law._double)
         return law
-
-
-def inverse(matrix: np.ndarray) -> np.ndarray:
-    """The inverse of a symmetric positive-definite matrix, in its own precision and C order."""
-    potri: Any = lapack.get_lapack_funcs("potri", [matrix])
-    lower, _ = potri(cholesky(matrix), lower=True, overwrite_c=True)
-    both = np.add(lower, lower.T, order="C")
-    np.fill_diagonal(both, lower.diagonal())
-    return both
-
-
-def cholesky(matrix: np.ndarray) -> np.ndarray:
-    """The lower-triangular L with L L' = matrix."""
-    potrf: Any = lapack.get_lapack_funcs("potrf", [matrix])
-    lower, failed = potrf(matrix.T, lower=True)
-    if failed:
-        raise np.linalg.LinAlgError("The covariate model's matrix is not positive definite.")
-    return lower

@@ -5,6 +5,7 @@ from numbers import Integral
 import numpy as np
 
 from .._threads import parallel_map
+from ._algebra import orthonormal, product
 from ._base import Estimate
 from ._completion import Completion
 from ._conjugate import solve_gaps
@@ -79,14 +80,16 @@ class FactorFit(Completion):
 
     def converge(self, max_sweeps: int = 15, rival: float = np.inf) -> None:
         """Sweep while the hidden entries gain, and could still beat a `rival` error."""
+        error = self.error()
         for _ in range(max_sweeps):
             if self.gain < 0.002 or self.prospect > rival:
                 break
-            error, rank = self.error(), self.rank
+            rank = self.rank
             self._analyse()
             self._impute(tolerance=0.2)
-            self.gain = 1 - self.error() / error if self.rank and error else 0
-            self.prospect = self.error() * (1 - self.gain)
+            last, error = error, self.error()
+            self.gain = 1 - error / last if self.rank and last else 0
+            self.prospect = error * (1 - self.gain)
             self.growing = self.rank > rank
 
     def resume(self, other: Completion) -> None:
@@ -121,7 +124,7 @@ class FactorFit(Completion):
         energy, directions = self._components()
         # Imputed entries carry no noise. Pure noise has no eigenvalue past the Marchenko-Pastur
         # edge, and a factor's eigenvalue overstates it by the noise that its direction picks up.
-        variance = np.einsum("ij,ij->j", self.rows, self.rows) / n
+        variance = self.column_sums(lambda x: np.einsum("ij,ij->j", x, x)) / n
         level = np.mean(np.minimum(variance / self.noise, 1 - self.rate))
         fluctuation = (n**-0.5 + p**-0.5) ** (1 / 3) / (n**0.5 + p**0.5)
         edge = level * (1 + np.sqrt(p / n)) ** 2 * (1 + 4 * fluctuation)
@@ -150,9 +153,10 @@ class FactorFit(Completion):
         fresh = self.rng.standard_normal((n, width - basis.shape[1]), dtype=np.float32)
         basis = np.hstack([basis, fresh])
         for _ in range(n_steps):
-            basis = np.linalg.qr(self.rows @ (basis.T @ self.rows * weight).T)[0]
-        B = (basis.T @ self.rows) / np.sqrt(n * self.noise)
+            basis = orthonormal(product(self.rows, (product(basis.T, self.rows) * weight).T))
+        B = product(basis.T, self.rows) / np.sqrt(n * self.noise)
         energy, rotation = np.linalg.eigh(B @ B.T)
-        energy, rotation = np.maximum(energy[::-1], 1e-12), rotation[:, ::-1]
+        # Without the copy, numpy would not hand a reversed array to BLAS.
+        energy, rotation = np.maximum(energy[::-1], 1e-12), rotation[:, ::-1].copy()
         self.basis = basis @ rotation.astype(dtype)
-        return energy, rotation.T @ B / np.sqrt(energy)[:, None]
+        return energy, (rotation / np.sqrt(energy)).T @ B

@@ -1,12 +1,14 @@
 """A Gaussian whose parameters are known."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from .._inputs import Array
+from .._threads import use_threads
 from ._adjacency import read_square
+from ._algebra import cholesky, inverse_from
 from ._base import CovariateModel, Estimate
 from ._dense_law import DenseLaw
 from ._law import Law
@@ -30,9 +32,10 @@ class Gaussian(CovariateModel):
         if (precision is None) == (covariance is None):
             raise ValueError("Give Gaussian either a precision or a covariance.")
         self.precision, self.covariance, self.mean = precision, covariance, mean
-        scale, law = (
-            _from_covariance(covariance) if precision is None else _from_precision(precision)
-        )
+        with use_threads(None):
+            scale, law = (
+                _from_covariance(covariance) if precision is None else _from_precision(precision)
+            )
         self.estimate = Estimate(_read_mean(mean, len(scale)), scale, law)
 
     @property
@@ -50,7 +53,9 @@ def _from_precision(precision: Any) -> tuple[Array, Law]:
     root, unit = _with_unit_diagonal(precision, "precision")
     if _is_sparse(unit) and unit.nnz <= SPARSE_SHARE * len(root) ** 2:
         return 1 / root, SparseLaw.checked(unit)
-    return 1 / root, DenseLaw(_positive_definite(unit, "precision"))
+    unit = _dense(unit)
+    _checked_factor(unit, "precision")
+    return 1 / root, DenseLaw(unit)
 
 
 def _from_covariance(covariance: Any) -> tuple[Array, Law]:
@@ -60,7 +65,7 @@ def _from_covariance(covariance: Any) -> tuple[Array, Law]:
             f"A sparse covariance has a dense inverse, so it may have {LARGEST_SPARSE_COVARIANCE} "
             f"columns at most, not {len(root)}. Give a sparse precision instead."
         )
-    return root, DenseLaw.from_covariance(_positive_definite(unit, "covariance"))
+    return root, DenseLaw(inverse_from(_checked_factor(_dense(unit), "covariance")))
 
 
 def _with_unit_diagonal(matrix: Any, name: str) -> tuple[Array, Any]:
@@ -84,13 +89,17 @@ def _is_sparse(matrix: Any) -> bool:
     return hasattr(matrix, "tocsr")
 
 
-def _positive_definite(matrix: Any, name: str) -> Array:
-    """A matrix with a unit diagonal as a dense array, once it has passed the test."""
-    unit = matrix.toarray() if _is_sparse(matrix) else matrix
-    factor, failed = lapack.dpotrf(unit)
-    if failed or factor.diagonal().min() ** 2 <= 4 * len(unit) * np.finfo(np.float64).eps:
-        raise ValueError(f"{name} is not positive definite, or is too nearly singular.")
-    return unit
+def _dense(matrix: Any) -> Array:
+    return matrix.toarray() if _is_sparse(matrix) else matrix
+
+
+def _checked_factor(unit: Array, name: str) -> Array:
+    """The Cholesky factor of a matrix with a unit diagonal, if no pivot is within rounding of 0."""
+    with suppress(np.linalg.LinAlgError), np.errstate(over="ignore", invalid="ignore"):
+        factor = cholesky(unit)
+        if factor.diagonal().min() ** 2 > 4 * len(unit) * np.finfo(np.float64).eps:
+            return factor
+    raise ValueError(f"{name} is not positive definite, or is too nearly singular.")
 
 
 def _read_mean(mean: Any, p: int) -> Array:

@@ -14,7 +14,7 @@ import numpy as np
 
 from .._inputs import Array
 from .._kernels.impute import families
-from .._threads import checkpoint, parallel_map
+from .._threads import checkpoint, even_blocks, parallel_map
 from ._adjacency import csr_parts
 from ._candidates import Candidates
 from ._sample import Sample
@@ -34,6 +34,7 @@ PROGRESS = 0.02
 #: A mean that moves by this many of its standard errors has not settled.
 DRIFT = 3.0
 CALL_FLOPS = 2e8
+STRIP, STRIP_FLOPS = 512, 1 << 22
 
 #: Gives a round's candidate parents, from the parents that the last round chose, if any.
 Propose = Callable[[Candidates | None], Candidates]
@@ -159,15 +160,22 @@ class _Chain:
         precision = csr_parts(transpose @ root)
         pull = transpose @ (fit.intercept / np.sqrt(fit.noise))
         offsets = self.random.integers(len(self.normals) - Z.shape[1], size=len(Z), dtype=np.intp)
-        for block in _batches(Z.shape[1] * np.diff(precision[0])[order]):
-            checkpoint()
-            families.redraw(
-                Z, self.sample.missing, *precision, pull, self.normals, order[block], offsets[block]
-            )
+        work = np.diff(precision[0])[order] + 4
+
+        def sweep(rows: slice) -> None:
+            for block in _batches((rows.stop - rows.start) * work, share=False):
+                checkpoint()
+                families.redraw(
+                    Z, self.sample.missing, rows.start, rows.stop, *precision, pull, self.normals,
+                    order[block], offsets[block],
+                )  # fmt: skip
+
+        # Rows are independent. Strips of them are as long as BLAS needs, and a thread is worth.
+        parallel_map(sweep, even_blocks(Z.shape[1], 1, max(STRIP, STRIP_FLOPS // work.sum())))
 
 
-def _batches(flops: np.ndarray) -> list[slice]:
-    """Runs of consecutive items, each worth one short kernel call, and enough to share out."""
-    size = np.clip((flops.sum() + 1) / 4, CALL_FLOPS / 50, CALL_FLOPS)
+def _batches(flops: np.ndarray, *, share: bool = True) -> list[slice]:
+    """Runs of consecutive items, each worth one short kernel call, and enough to `share` out."""
+    size = np.clip((flops.sum() + 1) / 4, CALL_FLOPS / 50, CALL_FLOPS) if share else CALL_FLOPS
     cuts = [0, *(np.flatnonzero(np.diff(np.cumsum(flops) // size)) + 1), len(flops)]
     return [slice(*ends) for ends in pairwise(cuts)]

@@ -3,6 +3,8 @@
 import numpy as np
 
 from .._inputs import Array
+from .._threads import BLOCK_ENTRIES, even_blocks, parallel_map
+from ._algebra import cross_product, product
 from ._law import Mask
 
 #: Enough entries to tell apart errors that differ by 1%, but no more than a share of the data.
@@ -17,15 +19,14 @@ SCORED_ENTRIES = 1_000_000
 FEWEST_ROWS = 250
 
 
-def choose_hidden(missing: Mask) -> Mask:
+def choose_hidden(missing: Mask, rate: Array) -> Mask:
     """Observed entries whose pattern resembles that of the real gaps. The same on every call.
 
     Columns lose entries in proportion to their own gaps, and those that go missing together, as a
-    block or a run, are hidden together.
+    block or a run, are hidden together. `rate` is each column's share of gaps.
     """
     rng = np.random.default_rng(0)
     n, p = missing.shape
-    rate = missing.mean(axis=0)
     seeds = np.sort(rng.permutation(p)[: max(256, 2**21 // p)])
     grouped, companions = _companions(missing, seeds, rate)
     group_size = np.ones(len(seeds))
@@ -37,15 +38,21 @@ def choose_hidden(missing: Mask) -> Mask:
     observed = n / step * (1 - rate)
     wanted = min(ENOUGH * np.sqrt(group_size.mean()), SHARE * observed.sum())
     chance = np.minimum(weight * wanted / (weight @ observed[seeds]), COLUMN_SHARE) / group_size
-    drawn = np.zeros((n, len(seeds)), dtype=bool)
-    drawn[::step] = rng.random(drawn[::step].shape, dtype=np.float32) < chance.astype(np.float32)
-    if len(grouped):
-        hidden = drawn[:, grouped].astype(np.float32) @ companions > 0
-        hidden[:, seeds] |= drawn
-    else:
-        hidden = np.zeros((n, p), dtype=bool)
-        hidden[:, seeds] = drawn
-    return hidden & ~missing
+    hidden = np.zeros((n, p), dtype=bool)
+    scored, gaps = hidden[::step], missing[::step]
+    blocks = even_blocks(len(scored), p, 2 * BLOCK_ENTRIES)
+
+    def draw(task: tuple[slice, np.random.Generator]) -> None:
+        rows, generator = task
+        out = scored[rows]
+        drawn = generator.random((len(out), len(seeds)), np.float32) < chance.astype(np.float32)
+        out[:, seeds if len(seeds) < p else slice(None)] = drawn
+        if len(grouped):
+            out |= drawn[:, grouped].astype(np.float32) @ companions > 0
+        out &= ~gaps[rows]
+
+    parallel_map(draw, zip(blocks, [rng, *rng.spawn(len(blocks) - 1)], strict=True))
+    return hidden
 
 
 def _companions(missing: Mask, seeds: np.ndarray, rate: Array) -> tuple[np.ndarray, np.ndarray]:
@@ -57,9 +64,10 @@ def _companions(missing: Mask, seeds: np.ndarray, rate: Array) -> tuple[np.ndarr
     pattern = sample - (count / n).astype(np.float32)
     # A column with under three gaps could share them with another by chance.
     pattern *= ((count >= 3) / np.sqrt(np.maximum(count * (1 - count / n), 1))).astype(np.float32)
-    together = (pattern if len(seeds) == len(rate) else pattern[:, seeds]).T @ pattern
+    whole = len(seeds) == len(rate)
+    together = cross_product(pattern) if whole else product(pattern[:, seeds].T, pattern)
     together = together > max(TOGETHER, min(5 / np.sqrt(n), 0.95))
-    grouped = np.flatnonzero(np.count_nonzero(together, axis=1) > 1)
+    grouped = np.flatnonzero(np.bincount(np.flatnonzero(together) // len(rate)) > 1)
     return grouped, together[grouped].astype(np.float32)
 
 

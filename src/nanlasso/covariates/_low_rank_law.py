@@ -3,14 +3,13 @@
 from typing import Self
 
 import numpy as np
-from scipy.linalg import blas
 
 from .._inputs import Array
-from .._kernels.impute import direct
-from .._threads import BLOCK_ENTRIES, parallel_map, row_blocks
+from .._kernels.impute import direct, triangular
+from .._threads import BLOCK_ENTRIES, even_blocks, parallel_map
+from ._algebra import cholesky, cross_product
 from ._batches import batches
 from ._conjugate import solve_gaps
-from ._dense_law import cholesky
 from ._law import Law, Mask, saved_array, without_gaps
 
 #: Up to this rank a factorisation for each row is quicker than conjugate gradients.
@@ -38,14 +37,15 @@ class LowRankLaw(Law):
     def from_covariance(cls, noise: Array, W: np.ndarray) -> Self:
         """By Woodbury's identity, V = L^-1 W D^-1 for L L' = I + W D^-1 W'. W is overwritten."""
         root = (noise**-0.5).astype(W.dtype)
+        W = np.ascontiguousarray(W)
         W *= root
         L = cholesky(np.eye(len(W), dtype=W.dtype) + cross_product(W.T))
-        trsm = blas.get_blas_funcs("trsm", [W])
 
         def whiten(part: slice) -> None:
-            W[:, part] = trsm(1.0, L, W[:, part].T, side=1, lower=1, trans_a=1).T * root[part]
+            triangular.solve(L, W[:, part])
+            W[:, part] *= root[part]
 
-        parallel_map(whiten, row_blocks(W.shape[1], len(W), 4 * BLOCK_ENTRIES))
+        parallel_map(whiten, even_blocks(W.shape[1], len(W), 4 * BLOCK_ENTRIES))
         return cls(root**2, W)
 
     @property
@@ -118,16 +118,3 @@ class LowRankLaw(Law):
         """K_MM^-1 b_M, to far below any statistical error."""
         B = B.astype(self.V.dtype, copy=False)
         return solve_gaps(self, missing, B, 1e-4, max_steps=4 * len(self.V))
-
-
-def cross_product(A: np.ndarray) -> np.ndarray:
-    """A'A, summed over a few blocks of rows so that threads can share the work."""
-    n, p = A.shape
-    # Few blocks, as each makes a p x p array, but short ones, as Ctrl-C must wait for them.
-    size = -(-n // (2 * int(np.ceil(n * p**2 / 4e10)))) if n * p**2 > 1e8 else n
-    blocks = [slice(start, start + size) for start in range(0, n, size)]
-    total = np.zeros((p, p), A.dtype)
-    for first in range(0, len(blocks), 2):
-        for part in parallel_map(lambda rows: A[rows].T @ A[rows], blocks[first : first + 2]):
-            total += part
-    return total

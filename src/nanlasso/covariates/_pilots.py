@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._inputs import Array
+from .._threads import parallel_map
 from ._law import without_gaps
 
 PILOT_ROWS = 512
@@ -25,7 +26,7 @@ def order_matters(Z: np.ndarray, order: np.ndarray) -> bool:
     p = Z.shape[1]
     if p < 6:
         return True
-    gains = information(1) - information(p // 2)
+    gains = np.subtract(*parallel_map(information, (1, p // 2)))
     return bool(gains.mean() > 2.5 * gains.std() / np.sqrt(p))
 
 
@@ -37,11 +38,16 @@ def partner_error(Z: np.ndarray) -> float:
     """
     step = 2 * -(-len(Z) // max(PILOT_ROWS, 200_000 // Z.shape[1]))
     targets = np.arange(0, Z.shape[1], -(-Z.shape[1] // PILOT_COLUMNS))
-    (first, _), (second, available) = (_correlations(Z[k::step], targets) for k in (0, step // 2))
+    (first, _), (second, available) = parallel_map(
+        lambda k: _correlations(Z[k::step], targets), (0, step // 2)
+    )
     first[np.arange(len(targets)), targets] = 0
     strength = np.abs(first) * (available > 0.05)
     count = min(PARTNERS, Z.shape[1] - 1)
-    best = np.argpartition(-strength, np.arange(count), axis=1)[:, :count]
+    best = np.empty((len(targets), count), dtype=np.intp)
+    for partner in best.T:
+        partner[...] = strength.argmax(axis=1)
+        strength[np.arange(len(targets)), partner] = -1
     second, available = (np.take_along_axis(each, best, axis=1) for each in (second, available))
     # A partner is used when it is observed and the better ones are not.
     unserved = np.cumprod(np.hstack([np.ones((len(best), 1)), 1 - available[:, :-1]]), axis=1)

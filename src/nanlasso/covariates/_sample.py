@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._threads import parallel_map, row_blocks
+from .._threads import even_blocks, parallel_map, row_blocks
 from ._law import Mask
-from ._moments import Moments, standardised
+from ._moments import Moments, standardised, subset
 
 #: Small tables are repeated up to this many rows, so that each gap is drawn several times.
 FEWEST_ROWS = 512
@@ -21,9 +21,13 @@ def sample_rows(X: np.ndarray) -> np.ndarray:
 
 def random_rows(X: np.ndarray, size: int) -> np.ndarray:
     """X, or if it is longer, `size` of its rows: the same ones on every call."""
-    if len(X) <= size:
-        return X
-    return X[np.sort(np.random.default_rng(0).choice(len(X), size, replace=False))]
+    return X if len(X) <= size else X[random_indices(len(X), size)]
+
+
+def random_indices(n: int, size: int) -> np.ndarray:
+    if n <= size:
+        return np.arange(n)
+    return np.sort(np.random.default_rng(0).choice(n, size, replace=False))
 
 
 @dataclass(frozen=True)
@@ -41,20 +45,20 @@ class Sample:
 
     @classmethod
     def of(cls, X: np.ndarray, moments: Moments, columns: np.ndarray) -> Self:
-        X = sample_rows(X)
+        X, index = sample_rows(X), subset(columns, X.shape[1])
         values = np.empty((len(X), len(columns)), dtype=np.float32)
         gaps = np.empty(values.shape, dtype=bool)
 
         def read(rows: slice) -> np.ndarray:
             block = values[rows]
-            block[...] = standardised(X[rows], moments.mean, moments.scale, columns)
+            block[...] = standardised(X[rows], moments.mean, moments.scale, index)
             np.isnan(block, out=gaps[rows])
             np.add(np.fmax(block, 0), np.fmin(block, 0), out=block)  # both ignore NaN
             return np.square(block).sum(axis=1, dtype=np.float64)
 
         length = np.concatenate(parallel_map(read, row_blocks(*values.shape)))
         rows = np.argsort(length, kind="stable")
-        rows = rows[~gaps[rows].all(axis=1)] if length.any() else rows
+        rows = rows[~gaps.all(axis=1)[rows]] if length.any() else rows
         copies = max(1, min(-(-FEWEST_ROWS // len(rows)), (1 << 21) // (len(rows) * len(columns))))
         rows = np.tile(rows, copies if gaps.any() else 1)
         Z, missing = (_transposed(table, rows) for table in (values, gaps))
@@ -69,6 +73,10 @@ class Sample:
 
 def _transposed(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
     out = np.empty((table.shape[1], len(rows)), dtype=table.dtype)
-    for start in range(0, len(rows), 128):  # a strip that stays in cache
-        out[:, start : start + 128] = table[rows[start : start + 128]].T
+
+    def copy(part: slice) -> None:
+        for start in range(0, len(rows), 128):  # a tile that stays in cache
+            out[part, start : start + 128] = table[rows[start : start + 128], part].T
+
+    parallel_map(copy, even_blocks(len(out), 1, 512))
     return out

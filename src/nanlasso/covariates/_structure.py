@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._kernels.impute import neighbours
-from .._threads import parallel_map
+from .._threads import BLOCK_ENTRIES, even_blocks, parallel_map
 from ._adjacency import graph_of
 from ._candidates import Candidates, earlier, in_band, ranks, short_rows
 from ._moments import reciprocal
@@ -130,11 +130,15 @@ def _correlated(sample: Sample) -> tuple["csr_array", int]:
     from scipy.sparse import csr_array
 
     stride = min(np.ceil(_search_flops(sample) / SEARCH_FLOPS), sample.n_rows // SEARCH_ROWS)
-    unit = sample.Z[:, : sample.n_rows : max(int(stride), 1)]
-    unit = unit - unit.mean(axis=1, keepdims=True)
-    lengths = np.sqrt(np.einsum("ij,ij->i", unit, unit))
-    unit /= np.where(lengths > 0, lengths, 1)[:, None]
+    Z = sample.Z[:, : sample.n_rows : max(int(stride), 1)]
+    unit = np.empty(Z.shape, np.float32)
 
+    def normalise(part: slice) -> None:
+        block = np.subtract(Z[part], Z[part].mean(axis=1, keepdims=True), out=unit[part])
+        lengths = np.sqrt(np.einsum("ij,ij->i", block, block))
+        block /= np.where(lengths > 0, lengths, 1)[:, None]
+
+    parallel_map(normalise, even_blocks(*Z.shape, 4 * BLOCK_ENTRIES))
     p, n = unit.shape
     strength = np.zeros((p, NEIGHBOURS), dtype=np.float32)
     neighbour = np.zeros((p, NEIGHBOURS), dtype=np.intp)
@@ -150,16 +154,19 @@ def _correlated(sample: Sample) -> tuple["csr_array", int]:
     parallel_map(search, [(i, i + d) for d in range(0, p, TILE) for i in range(0, p - d, TILE)])
     found = strength > 0
     information = -np.log1p(-np.minimum(strength[found].astype(np.float64) ** 2, 1 - 1e-6))
-    pairs = csr_array((information, (np.nonzero(found)[0], neighbour[found])), shape=(p, p))
+    indptr = np.append(0, np.cumsum(found.sum(axis=1)))
+    pairs = csr_array((information, neighbour[found], indptr), shape=(p, p)).sorted_indices()
     return pairs.maximum(pairs.T), n
 
 
 def _discoveries(information: "csr_array", n: int) -> int:
     """The number of correlations that pass Benjamini and Hochberg's test."""
-    from scipy.special import chdtrc
+    from scipy.special import chdtrc, chdtri
 
-    gains = np.sort(information.data)[::-2] * max(n - 2, 0)  # each pair once, the strongest first
-    passed = chdtrc(1, gains) <= _level(information.shape[0]) * np.arange(1, len(gains) + 1)
+    gains, level = information.data * max(n - 2, 0), _level(information.shape[0])
+    gains = gains[gains >= chdtri(1, level * max(len(gains) / 2, 1))]  # no other can pass
+    gains = np.sort(gains)[::-2]  # each pair once, the strongest first
+    passed = chdtrc(1, gains) <= level * np.arange(1, len(gains) + 1)
     return int(np.flatnonzero(passed).max(initial=-1)) + 1
 
 

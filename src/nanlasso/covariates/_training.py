@@ -1,17 +1,19 @@
 """The standardised sample that `Dense`, `Factor` and `Auto` learn from."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from .._inputs import Array
-from .._threads import parallel_map, row_blocks
+from .._threads import even_blocks, parallel_map, row_blocks
 from ._base import CovariateModel, Estimate
 from ._holdout import choose_hidden, loss
 from ._independent import IndependentLaw
-from ._law import Law
-from ._moments import column_moments, standardised
+from ._law import Law, without_gaps
+from ._moments import column_moments, standardised, subset
+from ._sample import random_indices
 from ._screen import screen
 
 #: A sample holds this many entries, or ten rows for each column, up to the larger limit.
@@ -33,20 +35,20 @@ class Training:
         X, self.fences = screen(X)
         self.moments = column_moments(X)
         varying = np.flatnonzero(self.moments.scale > 0)
-        Z, order = self._sorted_sample(X, varying)
-        #: The column of X behind each column here.
-        self.columns = varying[order]
-        #: The real gaps, and those with the hidden entries.
-        self.gaps = np.isnan(Z)
+        #: The visible entries, with NaN elsewhere, and the column of X behind each column here.
+        self.visible, self.columns = Z, _ = self._sorted_sample(X, varying)
         self.n, self.p = Z.shape
-        hidden = choose_hidden(self.gaps) if self.learnable else np.zeros(Z.shape, dtype=bool)
-        self.missing = self.gaps | hidden
-        self.hidden = np.divmod(np.flatnonzero(hidden), max(self.p, 1))
+        #: The real gaps, and their share of each column.
+        self.gaps = np.empty(Z.shape, dtype=bool)
+        self.rate, self.bounds = self._survey()
+        #: The gaps with the hidden entries, and the rows and columns of those.
+        self.missing = choose_hidden(self.gaps, self.rate) if self.learnable else self.gaps & False
+        self.hidden = np.divmod(np.flatnonzero(self.missing), max(self.p, 1))
+        self.missing |= self.gaps
         self.truth = Z[self.hidden].astype(np.float64)
-        self.bounds = self._bounds(Z)
         Z[self.hidden] = np.nan
-        #: The visible entries, with NaN elsewhere.
-        self.visible = Z
+        self._hidden_bounds = self.bounds.take(self.hidden[1], axis=1)
+        self._baseline = loss(self.truth).sum()
 
     @property
     def learnable(self) -> bool:
@@ -55,13 +57,18 @@ class Training:
 
     def errors(self, imputed: np.ndarray) -> Array:
         """The error on each hidden entry, given the values imputed for them."""
-        low, high = self.bounds[:, self.hidden[1]]
-        return np.clip(imputed, low, high) - self.truth
+        low, high = self._hidden_bounds
+        return np.minimum(np.maximum(imputed, low), high) - self.truth
 
     def error(self, imputed: np.ndarray) -> float:
         """The error of these values for the hidden entries, as a fraction of mean fill's."""
-        baseline = loss(self.truth).sum()
-        return float(np.sqrt(loss(self.errors(imputed)).sum() / baseline)) if baseline else 1.0
+        if not self._baseline:
+            return 1.0
+        return float(np.sqrt(loss(self.errors(imputed)).sum() / self._baseline))
+
+    def zero_filled(self) -> np.ndarray:
+        """A copy of the visible entries, with 0 elsewhere."""
+        return _by_blocks(self.visible.shape, self.visible, without_gaps)
 
     def estimate(self, law: Law, centre: np.ndarray, spread: Array | None = None) -> Estimate:
         """The model in the data's units, given the law of this sample's rows about `centre`."""
@@ -78,7 +85,8 @@ class Training:
         """The visible entries in the columns of X, where those that do not vary are empty."""
         position = np.full(len(self.moments.mean), -1)
         position[self.columns] = np.arange(self.p)
-        table = self.visible.take(position, axis=1)
+        shape = self.n, len(position)
+        table = _by_blocks(shape, self.visible, lambda Z: Z.take(position, axis=1))
         table[:, position < 0] = np.nan
         if revealed:
             table[self.hidden[0], self.columns[self.hidden[1]]] = self.truth
@@ -104,15 +112,13 @@ class Training:
     def _sorted_sample(self, X: np.ndarray, varying: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         n, p = len(X), max(len(varying), 1)
         limit = max(FEWEST_ROWS, min(max(SAMPLE_ENTRIES // p, 10 * p), MOST_ENTRIES // p))
-        rows = np.arange(n)
-        if n > limit:
-            rows = np.sort(np.random.default_rng(0).choice(n, limit, replace=False))
+        rows, index = random_indices(n, limit), subset(varying, X.shape[1])
         single = len(rows) * p * min(len(rows), p) > SINGLE_FLOPS
         Z = np.empty((len(rows), len(varying)), np.float32 if single else np.float64)
 
         def read(part: slice) -> tuple[Array, Array]:
             block = X[part] if n <= limit else X[rows[part]]
-            Z[part] = size = standardised(block, self.moments.mean, self.moments.scale, varying)
+            Z[part] = size = standardised(block, self.moments.mean, self.moments.scale, index)
             np.fmax(np.abs(size, out=size), -1, out=size)
             row_keys = size.sum(axis=1)
             return row_keys, row_keys @ size
@@ -124,19 +130,41 @@ class Training:
         row_order = np.argsort(row_keys.astype(np.float32), kind="stable")
         row_order = row_order[row_keys[row_order] > -len(varying)]
         order = np.argsort(column_keys.astype(np.float32), kind="stable")
-        return Z[row_order].take(order, axis=1), order
+        shape = len(row_order), len(order)
+        Z = _by_blocks(shape, row_order, lambda rows: Z[rows].take(order, axis=1), Z.dtype)
+        return Z, varying[order]
 
-    def _bounds(self, Z: np.ndarray) -> Array:
-        """A column's extreme is a bound if values pile up on it, as in counts and indicators."""
-        moments = self.moments
+    def _survey(self) -> tuple[Array, Array]:
+        """Mark the gaps. Returns their share of each column, and the columns' bounds.
+
+        A column's extreme is a bound if values pile up on it, as in counts and indicators.
+        """
+        Z, moments = self.visible, self.moments
         extremes = np.array([moments.low, moments.high])
         extremes = standardised(extremes, moments.mean, moments.scale, self.columns)
-        piles = np.array([np.sum(value == Z, axis=0) for value in extremes.astype(Z.dtype)])
-        count = self.n - self.gaps.sum(axis=0)
-        bounded = (piles >= np.maximum(4, count / 50)) | (
-            piles.sum(axis=0) >= np.maximum(count, 10)
-        )
-        return np.where(bounded, extremes, [[-np.inf], [np.inf]])
+        low, high = extremes.astype(Z.dtype)
+
+        def counts(rows: slice) -> list[np.ndarray]:
+            marks = np.isnan(Z[rows], out=self.gaps[rows]), Z[rows] == low, Z[rows] == high
+            return [each.view(np.uint8).sum(axis=0, dtype=np.uint32) for each in marks]
+
+        totals = sum(parallel_map(counts, even_blocks(*Z.shape)), start=np.zeros((3, self.p)))
+        count, piles = self.n - totals[0], totals[1:]
+        bounded = piles >= np.maximum(4, count / 50)
+        bounded |= piles.sum(axis=0) >= np.maximum(count, 10)
+        return totals[0] / max(self.n, 1), np.where(bounded, extremes, [[-np.inf], [np.inf]])
+
+
+def _by_blocks(
+    shape: tuple[int, int],
+    source: np.ndarray,
+    make: Callable[[np.ndarray], np.ndarray],
+    dtype: np.dtype | None = None,
+) -> np.ndarray:
+    """`make(source)`, of this shape, a block of rows at a time."""
+    out = np.empty(shape, source.dtype if dtype is None else dtype)
+    parallel_map(lambda rows: np.copyto(out[rows], make(source[rows])), even_blocks(*shape))
+    return out
 
 
 class TrainedModel(CovariateModel):

@@ -23,6 +23,8 @@ class Regression:
 def redraw(
     Z: np.ndarray,
     missing: np.ndarray,
+    top: int,
+    bottom: int,
     indptr: np.ndarray,
     indices: np.ndarray,
     values: np.ndarray,

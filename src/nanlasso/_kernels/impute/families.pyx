@@ -145,16 +145,17 @@ cdef class Regression:
 
 
 def redraw(
-    float[:, ::1] Z, const unsigned char[:, ::1] missing, const Py_ssize_t[::1] indptr,
-    const Py_ssize_t[::1] indices, const double[::1] values, const double[::1] pull,
-    const float[::1] normals, const Py_ssize_t[::1] columns, const Py_ssize_t[::1] offsets,
+    float[:, ::1] Z, const unsigned char[:, ::1] missing, Py_ssize_t top, Py_ssize_t bottom,
+    const Py_ssize_t[::1] indptr, const Py_ssize_t[::1] indices, const double[::1] values,
+    const double[::1] pull, const float[::1] normals, const Py_ssize_t[::1] columns,
+    const Py_ssize_t[::1] offsets,
 ):
-    """A Gibbs step for each of `columns` in turn, on all rows at once.
+    """A Gibbs step for each of `columns` in turn, on the rows from `top` to `bottom` at once.
 
     Under the precision K, with pull = K mean, a missing z_j moves by
     (pull_j - K_j. z) / K_jj + e / sqrt(K_jj). Each step reads e from `normals` at its offset.
     """
-    cdef Py_ssize_t n = Z.shape[1], step, j, i, edge
+    cdef Py_ssize_t n = bottom - top, step, j, i, edge
     cdef float[::1] moves = np.empty(n, np.float32)
     cdef float* move = &moves[0]
     cdef float* z
@@ -168,11 +169,11 @@ def redraw(
             for edge in range(indptr[j], indptr[j + 1]):
                 if indices[edge] == j:
                     diagonal = values[edge]
-            z, e, gap = &Z[j, 0], &normals[offsets[step]], &missing[j, 0]
+            z, e, gap = &Z[j, top], &normals[offsets[step] + top], &missing[j, top]
             spread, shift = 1 / sqrt(diagonal), pull[j] / diagonal
             for i in range(n):
                 move[i] = shift + spread * e[i]
             for edge in range(indptr[j], indptr[j + 1]):
-                axpy(n, -values[edge] / diagonal, &Z[indices[edge], 0], move)
+                axpy(n, -values[edge] / diagonal, &Z[indices[edge], top], move)
             for i in range(n):
                 z[i] += gap[i] * move[i]

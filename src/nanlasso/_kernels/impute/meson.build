@@ -11,6 +11,7 @@ foreach nanlasso_kernel : [
   'precision',
   'quantiles',
   'relaxation',
+  'triangular',
 ]
   nanlasso_kernels += '_kernels/impute' / nanlasso_kernel
 endforeach

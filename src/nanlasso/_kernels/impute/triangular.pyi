@@ -1,0 +1,3 @@
+import numpy as np
+
+def solve(L: np.ndarray, B: np.ndarray, *, right: bool = ..., transposed: bool = ...) -> None: ...

@@ -111,8 +111,15 @@ def test_masked_chunks(dtype):
     assert_allclose(nanlasso.dask.predict(fit, lazy).compute(), fit.predict(clean))
 
 
+def test_an_array_of_objects():
+    objects = np.where(np.isnan(X), None, X)
+    fit = nanlasso.dask.fit(objects, y, **QUICK)
+    assert_same(fit, nanlasso.dask.fit(X, y, **QUICK))
+    assert_allclose(nanlasso.dask.predict(fit, objects).compute(), fit.predict(X))
+
+
 def test_large_means_and_scales_move_only_the_units():
-    plain, scale = nanlasso.dask.fit(*chunked(X, y), **QUICK), np.logspace(-8, 8, 8)
+    plain, scale = nanlasso.dask.fit(*chunked(X, y), **QUICK), np.logspace(-200, 200, 8)
     assert_allclose(
         nanlasso.dask.fit(*chunked(X + 1e9, y + 1e9), **QUICK).coef, plain.coef, atol=1e-5
     )
@@ -189,6 +196,8 @@ def test_bad_values_are_named():
         ((X, y * np.nan), {}, "No row has both"),
         ((X[:3], y[:3]), {}, "there are 3"),
         ((X, y), {"cv": da.from_array(X[:, 0].round())}, "cv is missing"),
+        ((X, y), {"cv": da.from_array(np.ma.masked_equal(LABELS, 3))}, "cv is missing"),
+        ((X * 1e200, y), {"standardize": False}, "Rescale"),
         ((X, y), {"cv": 0 * LABELS}, "one fold"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -236,7 +245,9 @@ def test_a_cluster_with_less_memory_than_the_data_loses_a_worker(tmp_path):
     with ThreadPoolExecutor(1) as pool, cluster, Client(cluster) as client:
         before = set(client.run(os.getpid).values())
         running = pool.submit(nanlasso.dask.fit, *data, **options)
+        deadline = time.monotonic() + 150
         while (tmp_path / "reads").stat().st_size < 1.4 * n_chunks and not running.done():
+            assert time.monotonic() < deadline, client.processing()
             time.sleep(0.01)
         assert not running.done(), running.result()
         victim = cluster.workers[0].pid

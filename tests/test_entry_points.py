@@ -3,6 +3,7 @@
 import warnings
 from functools import cache
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -17,6 +18,7 @@ from nanlasso.sklearn import ConditionalImputer, ImputedLasso, ImputedLassoCV, I
 
 N, P = 60, 6
 NAMES = list("abcdef")
+RAW = {"standardize": False, "covariates": Independent()}
 # Eighths are exact in float32, and after a shift of 1e9.
 FULL = np.round(8 * simulate.ar1(P).sample(N)) / 8
 GAPPY = simulate.hide(FULL, simulate.mcar_mask(FULL.shape, 0.8))
@@ -105,8 +107,10 @@ def forms_of(X, folder):
         "memory-mapped": np.load(folder / "X.npy", mmap_mode="r"),
         "matrix": matrix,
         "masked": np.ma.array(np.where(gaps, np.inf, X), mask=gaps),
+        "masked Dask": da.from_array(np.ma.array(np.where(gaps, 99, X), mask=gaps), name=False),
         "masked rows": list(np.ma.array(np.where(gaps, 99, X), mask=gaps)),
         "lists with None": np.where(gaps, None, X).tolist(),
+        "lists with NA": np.where(gaps, pd.NA, X).tolist(),
         "objects with NA": np.where(gaps, pd.NA, X),
         "pandas": frame(X),
         "pandas nullable": frame(X).astype("Float64"),
@@ -175,6 +179,7 @@ BAD_TABLES = [
     ([[1.0] * P, [1.0]], "equal length|inhomogeneous"),
     (np.broadcast_to(0.0, (2**31, P)), "2,147,483,647"),
     (None, "2-D|2D"),
+    (changed(FULL, (7, 2), "?").tolist(), r"'x2'.*'\?' in row 7"),
 ]
 
 
@@ -238,10 +243,22 @@ def test_a_batch_equals_its_rows_in_any_order_of_columns(name):
     predict = PREDICTORS[name](frame(GAPPY))
     batch = numbers(predict(rows))
     for i in range(6):
-        for row in (rows.iloc[i], rows.iloc[[i]], rows.to_numpy()[i], rows.iloc[i].tolist()):
+        nullable = rows.astype("Float64").astype(object).iloc[i]
+        for row in (rows.iloc[i], rows[i : i + 1], rows.to_numpy()[i], [*rows.iloc[i]], nullable):
             assert_close(numbers(predict(row)).ravel(), batch[i].ravel())
     shuffled = predict(rows[NAMES[::-1]])
     assert_close(shuffled[NAMES] if isinstance(shuffled, pd.DataFrame) else shuffled, batch)
+
+
+@pytest.mark.parametrize("name", ["predict", "ImputedLasso", "AR1"])
+def test_named_tuples_are_matched_by_name(name):
+    predict = PREDICTORS[name](frame(GAPPY))
+    rows = frame(GAPPY)[NAMES[::-1]]
+    tuples, expected = list(rows.itertuples(index=False)), numbers(predict(rows))
+    assert_close(predict(tuples), expected)
+    assert_close(predict(tuples[1]).ravel(), expected[1].ravel())
+    with pytest.raises(TypeError, match="is a dict"):
+        predict(tuples[1]._asdict())
 
 
 @pytest.mark.parametrize("name", [name for name in PREDICTORS if name != "conditional_std"])
@@ -299,6 +316,59 @@ def test_units_whose_squares_leave_double_precision_give_no_wrong_answer(name, u
         assert "Rescale" in result
     elif name not in ("lasso", "ImputedLasso"):  # whose penalty has units
         assert_close(result, expected, tolerance=1e-5)
+
+
+@pytest.mark.parametrize("unit", [1e-158, 1e-170])
+@pytest.mark.parametrize(
+    "solve",
+    [
+        nanlasso.lasso,
+        nanlasso.sqrt_lasso,
+        lambda X, y, alpha, **options: nanlasso.fit(X, y, alpha=alpha, **RAW, **options),
+        lambda X, y, alpha, **options: nanlasso.dask.fit(X, y, alpha=alpha, **RAW, **options),
+    ],
+)
+def test_one_column_whose_square_underflows_is_left_out_only_by_its_penalty(solve, unit):
+    X = np.column_stack([FULL[:, 0] * unit, FULL[:, 1:], np.full(N, 0.1)])
+    assert_close(solve(X, Y, 0.1).coef, [0, *solve(X[:, 1:], Y, 0.1).coef], tolerance=1e-5)
+    assert solve(X[:, 1:], Y, 0).coef[-1] == 0
+    for alpha, factor in [(0, None), (1e-180, None), (0.1, np.arange(P + 1))]:
+        with pytest.raises(ValueError, match=r"column 0 has values of size.*Rescale"):
+            solve(X, Y, alpha, penalty_factor=factor)
+
+
+def test_a_path_and_its_default_grid_with_such_a_column():
+    X = FULL * [1e-170, 1, 1, 1, 1, 1]
+    assert not nanlasso.lasso_path(X, Y).coefs[:, 0].any()
+    for options in ({"alphas": [1, 0]}, {"penalty_factor": np.arange(P)}):
+        with pytest.raises(ValueError, match="column 'a' has values of size"):
+            nanlasso.lasso_path(frame(X), Y, **options)
+
+
+def test_dates_as_groups():
+    days = pd.date_range("2020", periods=6).repeat(10)
+    expected = FITS["fit"](GAPPY, Y, groups=np.arange(N) // 10)
+    for groups in (days, days.to_numpy(), pd.Series(days - days[0]), pl.Series(days).dt.date()):
+        assert_close(FITS["fit"](GAPPY, Y, groups=groups), expected)
+    with pytest.raises(ValueError, match="missing in row 10"):
+        nanlasso.fit(GAPPY, Y, groups=days.where(days != days[10]))
+
+
+def test_scalar_options_as_numpy_gives_them():
+    assert nanlasso.lasso(FULL, Y, np.array([[0.5]])).alpha == 0.5
+    for alpha in (np.complex64(1j), np.ones(2), "1"):
+        with pytest.raises(TypeError, match="alpha must be a number"):
+            nanlasso.lasso(FULL, Y, alpha)
+    with pytest.raises(ValueError, match="random_state"):
+        nanlasso.fit(GAPPY, Y, random_state=-1)
+    first, again = (FITS["fit"](GAPPY, Y, random_state=np.random.RandomState(1)) for _ in "ab")
+    assert_close(first, again)
+
+
+def test_labelled_cross_products_must_line_up():
+    X = frame(FULL)
+    with pytest.raises(ValueError, match="indexes"):
+        nanlasso.lasso_path_gram(X.T @ X, (X.T @ Y)[::-1], Y @ Y, N)
 
 
 @pytest.mark.parametrize("name", REGRESSIONS)

@@ -10,13 +10,13 @@ from scipy import sparse
 
 from nanlasso._inputs import (
     read_complete,
-    read_penalty_factor,
     read_response,
     read_table,
     read_weights,
     refuse_nonfinite,
     write_table,
 )
+from nanlasso._penalty_factors import read_penalty_factor
 
 WHOLE = np.arange(12.0).reshape(4, 3)
 GAPS = np.isin(WHOLE, [1, 8])

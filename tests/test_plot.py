@@ -105,3 +105,14 @@ def test_what_cannot_be_plotted_says_why(fit):
         plot.cv(dataclasses.replace(fit, cv=None, path=None))
     with pytest.raises(ValueError, match=r"Graph\(\)\.fit"):
         plot.graph(covariates.Independent().fit(X))
+
+
+@pytest.mark.parametrize("name", ["path", "cv", "graph", "stability"])
+def test_the_wrong_kind_of_result_is_named(name):
+    with pytest.raises(TypeError, match="but got Solution"):
+        getattr(nanlasso.plot, name)(nanlasso.lasso(np.eye(3), np.ones(3), 1))
+
+
+def test_an_empty_frame_has_no_map():
+    with pytest.raises(ValueError, match="0 rows"):
+        nanlasso.plot.missingness(pd.DataFrame({"a": []}))

@@ -1,12 +1,13 @@
 """The two passes of a fit over rows that come in chunks. What each pass finds adds up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ._inputs import Array, read_response, read_table, read_vector, read_weights
-from ._prepare import pooled
+from ._arrays import Array, read_vector
+from ._inputs import read_response, read_table, read_weights
+from ._prepare import Units, pooled, standardised_products
 from ._problem import Indices
 from ._samples import Products, Rows
 from ._threads import row_blocks, use_threads
@@ -107,6 +108,19 @@ class Reducer:
     found: Survey
     dealer: Dealer
     fit_intercept: bool
+    standardize: bool
+
+    @property
+    def _units(self) -> Array:
+        """Powers of two near the columns' scales, in which no square overflows or underflows."""
+        return np.ldexp(1.0, np.frexp(self.found.observed.scale * self.standardize)[1])
+
+    def standardised(self, parts: list[Products]) -> Units:
+        """Put the folds' summed products in the solver's units, and return those."""
+        observed, unit = self.found.observed, self._units
+        observed = replace(observed, mean=observed.mean / unit)
+        units = standardised_products(parts, observed, self.found.response, self.standardize)
+        return Units(units.centre * unit, units.gain / unit, units.y_centre, units.scales * unit)
 
     def products(self, start: int, X: Any, y: Any, weights: Any, labels: Any) -> list[Products]:
         """For each fold, the products of the completed rows about the observed means."""
@@ -121,6 +135,7 @@ class Reducer:
         for block in row_blocks(len(rows), p, max(1 << 20, 2048 * p)):
             X = self.model._impute_values(chunk.values[rows[block]])
             X -= self.found.observed.mean
+            X /= self._units
             y = chunk.y[rows[block]] - self.found.response.mean
             weights = chunk.weights[rows[block]] / self.found.largest_weight
             total += Rows(X, y, weights, np.arange(len(X)), self.fit_intercept).products()

@@ -8,6 +8,7 @@ from ._cv import Folds
 from ._debias import debiased
 from ._folds import fold_splits
 from ._inputs import Array, Schema
+from ._magnitudes import least_sizes, refuse_lost_columns
 from ._model import Fit
 from ._prepare import Table, Units, prepare, warn_of_gaps
 from ._problem import Settings, warn_unless_converged
@@ -83,6 +84,10 @@ def fit(
     with use_threads(n_threads, table.values.size):
         prepared = prepare(table, covariates, standardize, fit_intercept)
         sample = prepared.sample
+        if not standardize:
+            y_size = 1.0 if method == "sqrt" else abs(sample.y).max()
+            least = least_sizes(alpha, settings.penalty_factor, y_size)
+            refuse_lost_columns(prepared.units.scales, least, table.schema)
         folds = (Folds.of_rows if searches else Folds.apart)(sample, splits)
         if method == "sqrt":
             regression = square_root(sample, alpha, settings)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _options
+from ._arrays import check_rows, read_column
 from ._cells import is_missing
-from ._inputs import check_rows, read_column
 
 Indices = NDArray[np.intp]
 Split = tuple[Indices, Indices]
@@ -19,7 +20,7 @@ def read_groups(groups: Any, X: Any, n_rows: int, name: str = "groups") -> Indic
     """A code for each row's label, counted from 0 in order of first appearance, or None."""
     if groups is None:
         return None
-    labels = read_column(groups, name).tolist()
+    labels = read_column(groups, name, times=True).tolist()
     check_rows(groups, len(labels), X, n_rows, name)
     code_of = {label: code for code, label in enumerate(dict.fromkeys(labels))}
     codes = np.fromiter(map(code_of.__getitem__, labels), np.intp, n_rows)
@@ -41,7 +42,7 @@ def fold_splits(
     """
     codes = read_groups(groups, X, len(usable))
     if isinstance(cv, Integral):
-        rng = np.random.default_rng(random_state)
+        rng = _options.generator(random_state)
         units = np.arange(usable.sum()) if codes is None else codes[usable]
         return _splits_of(_deal(int(cv), units, "rows" if codes is None else "groups", rng))
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
@@ -69,6 +70,14 @@ def fold_splits(
     return kept
 
 
+def check_fold_count(n_folds: int, n_units: int, what: str) -> None:
+    if n_units < n_folds:
+        raise ValueError(
+            f"{n_folds}-fold cross-validation needs at least {n_folds} {what} with a response and "
+            f"a positive weight, but there are {n_units}. Lower cv, or give alpha without debias."
+        )
+
+
 def _deal(count: int, units: Indices, what: str, rng: np.random.Generator) -> Indices:
     """A fold for each row, such that rows of one unit stay together and folds are of like size."""
     _, first, unit_of, sizes = np.unique(
@@ -76,11 +85,7 @@ def _deal(count: int, units: Indices, what: str, rng: np.random.Generator) -> In
     )
     if count < 2:
         raise ValueError(f"cv must be at least 2, not {count}.")
-    if len(sizes) < count:
-        raise ValueError(
-            f"{count}-fold cross-validation needs at least {count} {what} with a response and a "
-            f"positive weight, but there are {len(sizes)}. Lower cv, or give alpha."
-        )
+    check_fold_count(count, len(sizes), what)
     shuffled = rng.permutation(first.argsort())
     fold_of = np.empty(len(sizes), np.intp)
     if sizes.min() == sizes.max():

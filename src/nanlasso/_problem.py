@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from . import _options
 from ._conditioning import gram_is_well_conditioned, rows_are_well_conditioned
-from ._inputs import Array, read_penalty_factor
+from ._inputs import Array
 from ._kernels.solver.core import Solver
+from ._penalty_factors import read_penalty_factor
 from ._results import Path, Solution, SqrtSolution
 from ._svd_solver import Found, SvdSolver, TooLargeError
 from ._threads import stop_byte

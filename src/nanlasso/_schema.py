@@ -60,6 +60,10 @@ class Schema:
             return tuple(name for column, _ in self.spans for name in column.feature_names)
         return self.names or tuple(f"x{j}" for j in range(self.n_features))
 
+    def place_of(self, feature: int) -> str:
+        """For a message."""
+        return f"column {self.feature_names[feature]!r}" if self.names else f"column {feature}"
+
     @cached_property
     def spans(self) -> list[tuple[Column, slice]]:
         """Each column, with the features that it becomes."""

@@ -3,21 +3,23 @@
 from typing import Any
 
 import numpy as np
+from scipy.linalg.blas import dnrm2
 
 from . import _options
+from ._arrays import Array, first_invalid_size, read_per_column, read_vector
 from ._blas_threads import single_threaded_blas
+from ._gram import check_residual, read_gram
 from ._inputs import (
-    Array,
     read_complete,
     read_response,
-    read_vector,
+    read_table,
     read_weights,
     refuse_nonfinite,
 )
+from ._magnitudes import SMALLEST, least_sizes, refuse_lost_columns
 from ._problem import (
     MAX_ITER,
     N_ALPHAS,
-    Gram,
     NotFiniteError,
     Problem,
     Settings,
@@ -25,9 +27,6 @@ from ._problem import (
 )
 from ._results import Path, Solution, SqrtSolution
 from ._threads import row_blocks
-
-#: The relative error allowed in Gram input, which may have been summed in float32.
-GRAM_SLACK = 1e-5
 
 
 def lasso(
@@ -64,12 +63,11 @@ def lasso(
         The most sweeps, or active-set rounds, on one working set at one penalty.
     """
     alpha = _options.number(alpha, "alpha")
+    options = penalty_factor, l1_ratio, tol, solver, max_iter
     with single_threaded_blas:
-        problem = _open(
-            X, y, fit_intercept, sample_weight, penalty_factor, l1_ratio, tol, solver, max_iter
-        )
+        problem = _open(X, y, fit_intercept, sample_weight, alpha, options)
         if coef_init is not None:
-            problem.solver.warm_start(_read_finite(coef_init, "coef_init", problem.n_features))
+            problem.solver.warm_start(read_per_column(coef_init, "coef_init", problem.n_features))
         solution = problem.solve(alpha)
     warn_unless_converged(solution.gap, tol)
     return solution
@@ -95,10 +93,11 @@ def lasso_path(
     By default there are `n_alphas` penalties, evenly spaced in logarithm from the least that gives
     zero coefficients down to `eps` times it: 0.0001 with more rows than columns, and else 0.01.
     """
+    alphas = _read_alphas(alphas)
+    least = None if alphas is None else alphas.min()
+    options = penalty_factor, l1_ratio, tol, solver, max_iter
     with single_threaded_blas:
-        problem = _open(
-            X, y, fit_intercept, sample_weight, penalty_factor, l1_ratio, tol, solver, max_iter
-        )
+        problem = _open(X, y, fit_intercept, sample_weight, least, options)
         path = _trace(problem, alphas, n_alphas, eps)
     warn_unless_converged(path.gaps.max(), tol)
     return path
@@ -124,17 +123,11 @@ def lasso_path_gram(
     For an intercept, centre X and y first; it is then `mean(y) - mean(X) @ coef`. For weights,
     pass X'WX, X'Wy, y'Wy and the sum of the weights.
     """
-    gram = read_complete(XtX, "XtX").astype(np.float64, copy=False)
-    correlation = _read_finite(Xty, "Xty", len(gram))
-    yty, n = _options.number(yty, "yty"), _options.number(n, "n", np.finfo(float).tiny)
-    _check_gram(gram, correlation, yty)
-    settings = Settings.read(XtX, len(gram), penalty_factor, l1_ratio, tol, solver, max_iter)
+    gram, alphas = read_gram(XtX, Xty, yty, n), _read_alphas(alphas)
+    settings = Settings.read(XtX, len(gram.XtX), penalty_factor, l1_ratio, tol, solver, max_iter)
     with single_threaded_blas:
-        problem = Problem.on_gram(
-            Gram(gram, correlation, yty, n, int(min(n, 2**53)) or 1), settings
-        )
-        path = _trace(problem, alphas, n_alphas, eps)
-        _check_residual(gram, correlation, yty, path.coefs[path.alphas.argmin()])
+        path = _trace(Problem.on_gram(gram, settings), alphas, n_alphas, eps)
+        check_residual(gram, path.coefs[path.alphas.argmin()])
     warn_unless_converged(path.gaps.max(), tol)
     return path
 
@@ -158,78 +151,69 @@ def sqrt_lasso(
     square of the (centred) columns. The other arguments are those of `lasso`.
     """
     alpha = None if alpha is None else _options.number(alpha, "alpha")
+    options = penalty_factor, l1_ratio, tol, solver, max_iter
     with single_threaded_blas:
-        problem = _open(
-            X, y, fit_intercept, sample_weight, penalty_factor, l1_ratio, tol, solver, max_iter
-        )
+        problem = _open(X, y, fit_intercept, sample_weight, alpha, options, square_root=True)
         solution = problem.solve_sqrt(alpha)
     warn_unless_converged(solution.gap, tol)
     return solution
 
 
-def _open(X: Any, y: Any, fit_intercept: bool, sample_weight: Any, *options: Any) -> Problem:
+def _open(
+    X: Any,
+    y: Any,
+    centre: bool,
+    sample_weight: Any,
+    least_alpha: float | None,
+    options: tuple[Any, ...],
+    square_root: bool = False,
+) -> Problem:
     values = read_complete(X)
     n, p = values.shape
     response, weights = read_response(y, X, n), read_weights(sample_weight, X, n)
+    settings = Settings.read(X, p, *options)
     try:
-        return Problem.on_data(
-            values, response, weights, fit_intercept, Settings.read(X, p, *options)
-        )
-    except NotFiniteError as overflow:
-        error = overflow
-    refuse_nonfinite(X)
-    refuse_nonfinite(y, "y")
-    raise error
+        problem = Problem.on_data(values, response, weights, centre, settings)
+    except NotFiniteError:
+        refuse_nonfinite(X)
+        refuse_nonfinite(y, "y")
+        raise
+    least = least_sizes(least_alpha, settings.penalty_factor, 1 if square_root else dnrm2(response))
+    if (least if isinstance(least, float) else least.min()) < SMALLEST:
+        suspects = np.flatnonzero((problem.column_norms() < SMALLEST) & (least < SMALLEST))
+        if (sizes := _spreads(values, suspects, weights, centre)).any():
+            refuse_lost_columns(sizes, least, read_table(X)[1])
+    return problem
 
 
-def _trace(problem: Problem, alphas: Any, n_alphas: int, eps: float | None) -> Path:
+def _spreads(X: np.ndarray, columns: np.ndarray, weights: Array | None, centre: bool) -> Array:
+    """How far these columns move in the rows that count, found without squares. Others get 0."""
+    sizes = np.zeros(X.shape[1])
+    if len(columns):
+        rows = np.arange(len(X)) if weights is None else np.flatnonzero(weights)
+        origin = X[rows[0], columns] * centre
+        for block in row_blocks(len(rows), len(columns)):
+            moves = np.abs(X[np.ix_(rows[block], columns)] - origin).max(axis=0)
+            sizes[columns] = np.maximum(sizes[columns], moves)
+    return sizes
+
+
+def _read_alphas(alphas: Any) -> Array | None:
+    if alphas is None:
+        return None
+    values = read_vector(alphas, "alphas").copy()
+    if len(values) == 0 or first_invalid_size(values) is not None:
+        raise ValueError("alphas must hold one or more penalties, finite and not negative.")
+    return values
+
+
+def _trace(problem: Problem, alphas: Array | None, n_alphas: int, eps: float | None) -> Path:
     if alphas is None:
         eps = None if eps is None else _options.number(eps, "eps", 0, 1)
         return problem.path(problem.grid(_options.count(n_alphas, "n_alphas"), eps))
-    alphas = read_vector(alphas, "alphas").copy()
     order = np.argsort(-alphas, kind="stable")
-    if len(alphas) == 0 or not (alphas[order[0]] < np.inf and alphas[order[-1]] >= 0):
-        raise ValueError("alphas must hold one or more penalties, finite and not negative.")
     path = problem.path(alphas[order])
     if (path.alphas == alphas).all():
         return path
     back = np.argsort(order)
     return Path(alphas, path.coefs[back], path.intercepts[back], path.gaps[back], path.converged)
-
-
-def _read_finite(vector: Any, name: str, length: int) -> Array:
-    values = read_vector(vector, name)
-    if len(values) != length:
-        raise ValueError(f"{name} has {len(values)} values, but there are {length} columns.")
-    if not np.isfinite(values).all():
-        raise ValueError(f"{name} holds NaN or infinity at {np.isfinite(values).argmin()}.")
-    return values
-
-
-def _check_gram(gram: Array, correlation: Array, response_square: float) -> None:
-    """What can be checked in one pass: symmetry, and the Cauchy-Schwarz inequality."""
-    if gram.shape[0] != gram.shape[1]:
-        raise ValueError(f"XtX must be square, but it has shape {gram.shape}.")
-    refuse_nonfinite(gram, "XtX")
-    if (gram.diagonal() < 0).any():
-        raise ValueError("XtX has a negative diagonal entry, so it is not X'X for any X.")
-    norms, slack = np.sqrt(gram.diagonal()), GRAM_SLACK
-    for rows in row_blocks(*gram.shape):
-        block, bound = gram[rows, rows.start :], np.outer(norms[rows], norms[rows.start :])
-        if (np.abs(block - gram[rows.start :, rows].T) > slack * bound).any():
-            raise ValueError("XtX must be symmetric.")
-        if (np.abs(block) > (1 + slack) * bound).any():
-            raise ValueError("XtX implies a correlation above 1, so it is not X'X for any X.")
-    if (np.abs(correlation) > (1 + slack) * norms * np.sqrt(response_square)).any():
-        raise ValueError("Xty is too large for XtX and yty. All three must come from one X and y.")
-
-
-@np.errstate(all="ignore")
-def _check_residual(gram: Array, correlation: Array, response_square: float, coef: Array) -> None:
-    """A solution with a negative sum of squares shows what `_check_gram` cannot."""
-    square = response_square + coef @ (gram @ coef - 2 * correlation)
-    if not -GRAM_SLACK * (response_square + gram.diagonal() @ coef**2) <= square < np.inf:
-        raise ValueError(
-            "XtX, Xty and yty are not positive semidefinite together, so they are not from one X "
-            "and y. Pairwise covariances of data with gaps often are not: use nanlasso.fit."
-        )

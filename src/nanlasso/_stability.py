@@ -86,7 +86,7 @@ def stability_selection(
     if len(names) < 4:
         kind = "rows" if codes is None else "groups"
         raise ValueError(f"Stability selection needs 4 {kind} or more, but there are {len(names)}.")
-    seeds = np.random.default_rng(random_state).integers(2**63, size=n_pairs)
+    seeds = _options.generator(random_state).integers(2**63, size=n_pairs)
 
     with use_threads(n_threads, table.values.size):
         prepared = prepare(table, covariates, standardize=True, fit_intercept=True)

@@ -13,13 +13,15 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from . import _options
+from ._arrays import Array, check_rows, read_column
 from ._chunks import Dealer, Reducer, Survey, survey
 from ._cv import Folds
 from ._fit import assemble
-from ._folds import read_groups
-from ._inputs import Array, Schema, check_rows, read_column, read_table
+from ._folds import check_fold_count, read_groups
+from ._inputs import Schema, check_shape, read_table
+from ._magnitudes import check_magnitude, least_sizes, refuse_lost_columns
 from ._model import Fit
-from ._prepare import standardised_products, warn_of_gaps
+from ._prepare import warn_of_gaps
 from ._problem import Settings, warn_unless_converged
 from ._regress import at_penalty, cross_validated
 from ._samples import Products
@@ -79,7 +81,7 @@ def fit(
     settings = Settings.read(schema, X.shape[1], penalty_factor, l1_ratio, tol)
     X = _with_known_rows(X)
     if 0 in X.shape:
-        raise ValueError(f"X has {X.shape[0]} rows and {X.shape[1]} columns; it needs one of each.")
+        check_shape(X.shape, "X")
     X = X.rechunk({0: tuple(size for size in X.chunks[0] if size)})
     y = _beside(X, y, "y")
     weights = None if sample_weight is None else _beside(X, sample_weight, "sample_weight")
@@ -89,17 +91,23 @@ def fit(
     starts = np.cumsum((0, *X.chunks[0][:-1])).tolist()
     chunks = list(zip(starts, *(_pieces(a, len(starts)) for a in (X, y, weights)), strict=True))
     found, sample = _first_pass(chunks, *X.shape)
-    _check_count(found.n_usable, dealer.n_folds)
+    if found.n_usable == 0:
+        raise ValueError("No row has both a response and a positive weight.")
+    check_fold_count(dealer.n_folds, found.n_usable, "rows")
+    if not standardize:
+        check_magnitude(found.observed.scale.max(), "X")
+        least = least_sizes(alpha, settings.penalty_factor, found.response.scale[0])
+        refuse_lost_columns(found.observed.scale, least, schema)
     with use_threads(n_threads):
         model = _sampled_model(covariates, sample, found.everywhere, schema)
     del sample
-    reducer = Reducer(model, found, dealer, fit_intercept)
+    reducer = Reducer(model, found, dealer, fit_intercept, standardize)
     parts = _second_pass(reducer, chunks, _pieces(labels, len(chunks)))
     if alpha is None and len(parts) < 2:
         raise ValueError("Only one fold has usable rows. Change cv, or give alpha.")
 
     with use_threads(n_threads):
-        units = standardised_products(parts, found.observed, found.response, standardize)
+        units = reducer.standardised(parts)
         if alpha is None:
             regression = cross_validated(Folds.of_products(parts), settings, rule, progress=False)
         else:
@@ -128,7 +136,7 @@ def _predict(X: Any, fit: Fit) -> Array:
 def _whole_rows(X: Any) -> Any:
     """X as a Dask array whose chunks span all its columns."""
     if isinstance(X, np.ndarray):
-        X = da.from_array(X, name=False)
+        X = da.from_array(X, chunks=-1 if X.dtype == object else "auto", name=False)
     if not isinstance(X, da.Array):
         raise TypeError(
             f"X must be a Dask array, not a {type(X).__name__}. Convert a Dask frame with "
@@ -165,15 +173,15 @@ def _pieces(array: Any, count: int) -> list[Any]:
 
 def _read_cv(X: Any, cv: Any, random_state: Any) -> tuple[Dealer, Any]:
     if isinstance(cv, Integral):
-        seed = int(np.random.default_rng(random_state).integers(2**63))
+        seed = int(_options.generator(random_state).integers(2**63))
         return Dealer(_options.count(cv, "cv", 2), seed), None
     if not hasattr(cv, "__len__") or isinstance(cv, str):
         raise TypeError(f"cv must be a count or a fold label for each row, not {cv!r}.")
     labels = _beside(X, cv if isinstance(cv, da.Array) else read_groups(cv, X, len(X), "cv"), "cv")
-    levels = read_column(da.unique(labels).compute(), "cv")
-    if (levels != levels).any():
+    levels, masked = compute(da.unique(labels), da.ma.getmaskarray(labels).any())
+    if masked or (levels != levels).any():
         raise ValueError("cv is missing in some rows. Give each a label.")
-    return Dealer(len(levels), levels=levels), labels
+    return Dealer(len(levels), levels=np.asarray(levels)), labels
 
 
 def _check_width(p: int, n_folds: int) -> None:
@@ -183,16 +191,6 @@ def _check_width(p: int, n_folds: int) -> None:
         raise ValueError(
             f"X has {p:,} columns, past the limit of {limit:,}{folds}: each task holds a p x p "
             "matrix for each fold. Drop columns, or use nanlasso.fit on rows that fit in memory."
-        )
-
-
-def _check_count(n_usable: int, n_folds: int) -> None:
-    if n_usable == 0:
-        raise ValueError("No row has both a response and a positive weight.")
-    if n_usable < n_folds:
-        raise ValueError(
-            f"{n_folds}-fold cross-validation needs at least {n_folds} rows with a response and a "
-            f"positive weight, but there are {n_usable}. Lower cv, or give alpha."
         )
 
 

@@ -73,6 +73,7 @@ install_subdir(
   exclude_directories: [
     '__pycache__',
     'covariates/__pycache__',
+    'simulate/__pycache__',
     '_kernels/__pycache__',
     '_kernels/common/__pycache__',
     '_kernels/impute/__pycache__',

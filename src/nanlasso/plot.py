@@ -11,9 +11,12 @@ from matplotlib.ticker import MaxNLocator
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from ._inputs import Array, read_table
+from ._inputs import Array, check_shape, read_table
 from ._model import Fit
+from ._results import CrossValidation, Path
+from ._stability import Stability
 from ._tables import as_frame, find_gaps
+from .covariates._base import CovariateModel
 from .covariates._sparse_law import SparseLaw
 
 __all__ = ["cv", "graph", "missingness", "path", "stability"]
@@ -31,8 +34,7 @@ def path(fit: Any, ax: Axes | None = None, *, n_labels: int = 8) -> Axes:
 
     A fit's are per standard deviation of their column. The `n_labels` largest are named.
     """
-    result = _cross_validated(fit).path if isinstance(fit, Fit) else fit
-    assert result is not None
+    result = fit if isinstance(fit, Path) else _cross_validated(fit)[0]
     alphas, coefs = result.alphas, result.coefs
     ax = _axes(ax)
     if isinstance(fit, Fit):
@@ -60,8 +62,7 @@ def path(fit: Any, ax: Axes | None = None, *, n_labels: int = 8) -> Axes:
 
 def cv(fit: Fit, ax: Axes | None = None) -> Axes:
     """Cross-validation error with one standard error, and the penalties that both rules choose."""
-    curve = _cross_validated(fit).cv
-    assert curve is not None
+    _, curve = _cross_validated(fit)
     ax = _axes(ax)
     ax.fill_between(
         curve.alphas, curve.mean - curve.se, curve.mean + curve.se, color=_BLUE, alpha=0.2, lw=0
@@ -82,6 +83,7 @@ def missingness(X: Any, ax: Axes | None = None, *, sort: bool = True) -> Axes:
     With `sort`, the emptiest columns come first and rows with like gaps are drawn together.
     """
     if (frame := as_frame(X, "X")) is not None:
+        check_shape((frame.n_rows, len(frame.names)), "X")
         gaps, names = find_gaps(frame), frame.names
     else:
         values, schema = read_table(X)
@@ -121,6 +123,7 @@ def graph(model: Any, ax: Axes | None = None, *, max_edges: int | None = None) -
     """
     selected: Any = model.selected if isinstance(model, Fit) else []
     model = model.covariates if isinstance(model, Fit) else model
+    _expect(model, CovariateModel, "a fitted covariates.Graph, or a fit that used one")
     if not model.fitted or getattr(model, "adjacency", None) is None:
         raise ValueError(
             f"This covariate model has no fitted graph ({model.describe()}). "
@@ -162,6 +165,7 @@ def graph(model: Any, ax: Axes | None = None, *, max_edges: int | None = None) -
 
 def stability(result: Any, ax: Axes | None = None, *, n_columns: int = 25) -> Axes:
     """The highest selection frequencies from `stability_selection`, against its threshold."""
+    _expect(result, Stability, "the result of stability_selection")
     top = np.argsort(-result.frequencies, kind="stable")[:n_columns]
     ax = _axes(ax, size=(6.4, 1.5 + 0.2 * len(top)))
     colours = np.where(np.isin(top, result.selected), _BLUE, _GREY).tolist()
@@ -180,12 +184,18 @@ def _axes(ax: Axes | None, size: tuple[float, float] | None = None) -> Axes:
     return ax or plt.subplots(figsize=size, layout="constrained")[1]
 
 
-def _cross_validated(fit: Fit) -> Fit:
+def _expect(given: Any, kind: type, wanted: str) -> None:
+    if not isinstance(given, kind):
+        raise TypeError(f"This plot needs {wanted}, but got {type(given).__name__}.")
+
+
+def _cross_validated(fit: Fit) -> tuple[Path, CrossValidation]:
+    _expect(fit, Fit, "the result of nanlasso.fit, or an estimator's result_")
     if fit.path is None or fit.cv is None:
         raise ValueError(
             'This fit has no path or cross-validation. Fit with method="lasso" and no alpha.'
         )
-    return fit
+    return fit.path, fit.cv
 
 
 def _penalty_axis(ax: Axes, alphas: Array) -> None:

@@ -4,6 +4,7 @@ A data frame is read as everywhere in nanlasso: categorical columns become indic
 are later matched by name.
 """
 
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +12,9 @@ from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ._cells import is_missing
+from ._arrays import Array, as_array
 from ._fit import fit
-from ._inputs import Array, Schema, as_array, read_table
+from ._inputs import Schema, read_table
 from ._tables import as_frame, is_frame
 from ._threads import use_threads
 from .covariates._resolve import fitted_model
@@ -35,11 +36,12 @@ class _AcceptsGaps(BaseEstimator):
             self.n_features_in_ = len(frame.names)
             self.feature_names_in_ = np.array(frame.names, dtype=object)
             return X
-        # scikit-learn would read the values under a mask, and knows no pd.NA.
-        if isinstance(X, list | tuple | np.ndarray) and np.asarray(X).dtype.kind != "c":
+        # scikit-learn would read the values under a mask, and knows no pd.NA. What is of no type
+        # that we read is left for it to refuse, as its checks want its own words.
+        with suppress(TypeError):
             X = as_array(X, "X")
-            if X.dtype == object:
-                X = np.where(np.vectorize(is_missing, otypes=[bool])(X), np.nan, X)
+            if X.dtype.kind in "OU" and X.ndim == 2 and X.size:
+                X = read_table(X)[0]
         return validate_data(
             self,
             X,
@@ -171,9 +173,7 @@ class ImputedLassoCV(_Regressor):
         self.n_threads = n_threads
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        seed = self.random_state
-        if seed is None or isinstance(seed, np.random.RandomState):
-            seed = check_random_state(seed).randint(2**31 - 1)
+        seed = check_random_state(None) if self.random_state is None else self.random_state
         cv = 5 if self.cv is None else self.cv
         return self._fit(
             X, y, min_rows=2, sample_weight=sample_weight, groups=groups, cv=cv, random_state=seed

@@ -1,14 +1,9 @@
-"""Simulated covariates, responses and gaps, with the truth on hand.
-
-`regression` makes a whole problem in one call. The other functions are its parts. `random_state`
-is a seed, a numpy Generator, or None for fresh draws. One seed may be given to every part: each
-draws from a stream of its own.
-"""
+"""Gaussian laws for the rows of X."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil, sqrt
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -16,36 +11,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from ._inputs import Array
-
-__all__ = [
-    "Design",
-    "FactorDesign",
-    "GraphDesign",
-    "Problem",
-    "ar1",
-    "banded",
-    "block_mask",
-    "coefficients",
-    "factor",
-    "grid",
-    "hide",
-    "hub",
-    "independent",
-    "mcar_mask",
-    "regression",
-    "response",
-    "value_mask",
-]
-
-Seed = int | np.random.Generator | None
-Mask = np.ndarray[Any, np.dtype[np.bool_]]
-
-
-def _stream(random_state: Seed, purpose: str) -> np.random.Generator:
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        return np.random.default_rng(random_state)
-    return np.random.default_rng([random_state, *purpose.encode()])
+from .._arrays import Array
+from ._streams import Seed, stream
 
 
 class Design(ABC):
@@ -82,7 +49,7 @@ class GraphDesign(Design):
 
     def sample(self, n: int, random_state: Seed = 0) -> Array:
         factors = self._factors
-        z = _stream(random_state, "rows").standard_normal((n, factors.shape[0]))
+        z = stream(random_state, "rows").standard_normal((n, factors.shape[0]))
         # x = K^-1 B z, where K = B B' and B = P' L D^(1/2)
         z *= np.sqrt(factors.U.diagonal())
         return np.ascontiguousarray(factors.solve((factors.L @ z.T)[factors.perm_r]).T)
@@ -107,7 +74,7 @@ class FactorDesign(Design):
     noise: float
 
     def sample(self, n: int, random_state: Seed = 0) -> Array:
-        rng = _stream(random_state, "rows")
+        rng = stream(random_state, "rows")
         p, rank = self.loadings.shape
         common = rng.standard_normal((n, rank)) @ self.loadings.T
         return common + self.noise * rng.standard_normal((n, p))
@@ -187,111 +154,6 @@ def factor(p: int, rank: int = 10, shared: float = 0.7, random_state: Seed = 0) 
     """Columns of unit variance, of which `rank` common factors explain the fraction `shared`."""
     if min(p, rank) < 1 or not 0 <= shared < 1:
         raise ValueError("p and rank must be at least 1, and shared must be in [0, 1).")
-    loadings = _stream(random_state, "loadings").standard_normal((p, rank))
+    loadings = stream(random_state, "loadings").standard_normal((p, rank))
     loadings *= sqrt(shared) / np.linalg.norm(loadings, axis=1, keepdims=True)
     return FactorDesign(loadings, sqrt(1 - shared))
-
-
-def coefficients(
-    p: int, sparsity: int | None = None, *, scattered: bool = False, random_state: Seed = 0
-) -> Array:
-    """The paper's coefficients: the first `sparsity` are 1, ceil(sqrt(p)) of them by default.
-
-    With `scattered`, their places and signs are random.
-    """
-    sparsity = ceil(sqrt(p)) if sparsity is None else sparsity
-    if not 0 <= sparsity <= p:
-        raise ValueError(f"sparsity must be between 0 and p = {p}, not {sparsity}.")
-    coef = np.zeros(p)
-    if scattered:
-        rng = _stream(random_state, "coefficients")
-        coef[rng.choice(p, sparsity, replace=False)] = rng.choice([-1.0, 1.0], sparsity)
-    else:
-        coef[:sparsity] = 1
-    return coef
-
-
-def response(X: ArrayLike, coef: ArrayLike, sigma: float = 1.0, random_state: Seed = 0) -> Array:
-    """X @ coef plus normal noise, for a complete X."""
-    signal = np.asarray(X) @ np.asarray(coef)
-    return signal + _stream(random_state, "noise").normal(0, sigma, len(signal))
-
-
-def _chances(observed_fraction: ArrayLike) -> Array:
-    chances = np.asarray(observed_fraction, dtype=np.float64)
-    if not ((chances >= 0) & (chances <= 1)).all():
-        raise ValueError(f"observed_fraction must be in [0, 1], not {observed_fraction!r}.")
-    return chances
-
-
-def mcar_mask(shape: tuple[int, int], observed_fraction: ArrayLike, random_state: Seed = 0) -> Mask:
-    """True where an entry is missing, completely at random. The fraction may differ by column."""
-    return _stream(random_state, "mcar").random(shape) >= _chances(observed_fraction)
-
-
-def block_mask(
-    shape: tuple[int, int], observed_fraction: float, width: int = 10, random_state: Seed = 0
-) -> Mask:
-    """True where an entry is missing. Each row has or lacks whole blocks of `width` columns."""
-    if width < 1:
-        raise ValueError(f"width must be at least 1, not {width}.")
-    n, p = shape
-    draws = _stream(random_state, "blocks").random((n, ceil(p / width)))
-    return (draws >= _chances(observed_fraction))[:, np.arange(p) // width]
-
-
-def value_mask(
-    X: ArrayLike, observed_fraction: ArrayLike, strength: float = 1.0, random_state: Seed = 0
-) -> Mask:
-    """True where an entry is missing, which is likelier the larger its own value.
-
-    Each column loses the entries with the highest scores, and `strength` is the correlation of
-    score with value: 1 censors the largest values, -1 the smallest, and 0 hides at random.
-    """
-    if not abs(strength) <= 1:
-        raise ValueError(f"strength must be in [-1, 1], not {strength}.")
-    X = np.asarray(X, dtype=np.float64)
-    spread = X.std(axis=0)
-    noise = _stream(random_state, "values").standard_normal(X.shape)
-    scores = strength * X / np.where(spread > 0, spread, 1) + sqrt(1 - strength**2) * noise
-    ranks = np.lexsort((noise, scores), axis=0).argsort(axis=0)
-    return ranks >= np.round(_chances(observed_fraction) * len(X))
-
-
-def hide(X: ArrayLike, missing: Mask) -> Array:
-    """A copy of X with NaN where `missing` is true."""
-    return np.where(missing, np.nan, np.asarray(X, dtype=np.float64))
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """`X` has gaps. `y` came from `complete` and `coef`."""
-
-    X: Array
-    y: Array
-    coef: Array
-    complete: Array
-    design: Design
-
-
-def regression(
-    n: int,
-    design: Design | int,
-    *,
-    observed_fraction: ArrayLike = 0.8,
-    sparsity: int | None = None,
-    scattered: bool = False,
-    sigma: float = 1.0,
-    random_state: Seed = 0,
-) -> Problem:
-    """A sparse linear model on n rows, with entries missing completely at random.
-
-    An integer `design` stands for that many independent columns.
-    """
-    if not isinstance(design, Design):
-        design = independent(design)
-    complete = design.sample(n, random_state)
-    p = complete.shape[1]
-    coef = coefficients(p, sparsity, scattered=scattered, random_state=random_state)
-    X = hide(complete, mcar_mask((n, p), observed_fraction, random_state))
-    return Problem(X, response(complete, coef, sigma, random_state), coef, complete, design)

@@ -56,6 +56,7 @@ def main():
         sys.exit(f"{options.file}: {error}Check --sep and --skip.")
     except (OSError, TypeError, ValueError) as error:
         sys.exit(f"{options.file}: {error}")
+    sys.stdout.reconfigure(errors="backslashreplace")
     print(fit)
     if options.plot:
         import matplotlib.pyplot as plt

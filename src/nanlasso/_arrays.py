@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ._cells import to_numbers
 
 Array = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 DOUBLE, SINGLE = np.dtype(np.float64), np.dtype(np.float32)
 

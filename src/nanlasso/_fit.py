@@ -56,10 +56,14 @@ def fit(
         cross-validation for "lasso", and from `penalty.quantile` for "sqrt".
     covariates
         "auto", or a model from `nanlasso.covariates`. A fitted model is used as it is.
+    standardize
+        Give the completed columns unit variance, so that the penalty treats them alike.
+    fit_intercept
+        Without an intercept nothing is centred, and a constant column can serve as one.
     cv
         A number of shuffled folds, a fold label for each row, or a scikit-learn splitter.
     random_state
-        Seeds the shuffle.
+        Seeds the shuffle: an integer, a numpy generator, or None for a fresh one.
     debias
         Let cross-validation choose a refit with less shrinkage, where that is clearly better.
     rule

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _options
-from ._arrays import check_rows, read_column
+from ._arrays import Indices, check_rows, read_column
 from ._cells import is_missing
 
-Indices = NDArray[np.intp]
 Split = tuple[Indices, Indices]
 
 

@@ -7,19 +7,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _options
+from ._arrays import Array, Indices
 from ._conditioning import gram_is_well_conditioned, rows_are_well_conditioned
-from ._inputs import Array
 from ._kernels.solver.core import Solver
 from ._penalty_factors import read_penalty_factor
 from ._results import Path, Solution, SqrtSolution
-from ._svd_solver import Found, SvdSolver, TooLargeError
+from ._svd_solver import Found, SvdSolver, TooLargeError, within_limits
 from ._threads import stop_byte
 from .penalty import quantile
-
-Indices = NDArray[np.intp]
 
 MAX_ITER = 100_000
 N_ALPHAS = 100
@@ -110,6 +107,7 @@ class Problem:
         # What a second opinion starts from: X, y, the weights and fit_intercept, or else X'X.
         self._data: tuple[np.ndarray, Array, Array | None, bool] | None = None
         self._gram: Array | None = None
+        self._svd_may_help = False
 
     @classmethod
     def on_data(
@@ -119,6 +117,8 @@ class Problem:
         if not problem.solver.open_data(X, y, weights, settings.penalty_factor, fit_intercept):
             raise NotFiniteError("The squares of X or y overflow or underflow. Rescale it.")
         problem._data = X, y, weights, fit_intercept
+        if not settings.descent_only and settings.max_iter >= MAX_ITER:
+            problem._svd_may_help = within_limits(len(X), X.shape[1], settings.l1_ratio)
         return problem
 
     @classmethod
@@ -197,13 +197,13 @@ class Problem:
 
     def _reviewed(self, alpha: float, found: Found, square_root: bool = False) -> Found:
         """A solution of the kernels' that is in doubt: upheld, replaced or left uncertified."""
-        if found.gap <= self.settings.tol and self._well_conditioned:
-            return found
-        if self._svd is not None:
-            solve = self._svd.solve_sqrt if square_root else self._svd.solve
+        if self._svd_may_help:
+            if found.gap <= self.settings.tol and self._well_conditioned:
+                return found
             with suppress(TooLargeError, np.linalg.LinAlgError):
+                solve = self._svd.solve_sqrt if square_root else self._svd.solve
                 return solve(alpha, np.nan_to_num(found.coef, posinf=0, neginf=0))
-            self._svd = None
+            self._svd_may_help = False
         factor = self.settings.penalty_factor
         faint = alpha <= MAGNIFICATION * self._faintest_alpha(square_root)
         unchecked = faint or (factor is not None and not factor.all())
@@ -220,12 +220,9 @@ class Problem:
         return self._gram is not None and gram_is_well_conditioned(self._gram, self.column_norms())
 
     @cached_property
-    def _svd(self) -> SvdSolver | None:
-        settings = self.settings
-        if self._data is not None and not settings.descent_only and settings.max_iter >= MAX_ITER:
-            with suppress(TooLargeError):
-                return SvdSolver(*self._data, settings.penalty_factor, settings.l1_ratio)
-        return None
+    def _svd(self) -> SvdSolver:
+        assert self._data is not None
+        return SvdSolver(*self._data, self.settings.penalty_factor, self.settings.l1_ratio)
 
     def _trusts(self, alpha: Any, gap: Any, square_root: bool = False) -> Any:
         """Whether the kernels' certificate needs no second opinion, for one solution or for each.

@@ -7,7 +7,7 @@ import numpy as np
 from ._cv import Folds, cross_validate
 from ._inputs import Array
 from ._problem import Settings
-from ._results import CrossValidation, Path
+from ._results import CrossValidation, Path, Solution
 from ._samples import Products, Rows
 
 
@@ -28,23 +28,20 @@ class Regression:
 
 def at_penalty(sample: Rows | Products, alpha: float, settings: Settings) -> Regression:
     found = sample.problem(settings).solve(alpha)
-    return Regression(
-        coef=found.coef,
-        intercept=found.intercept,
-        alpha=alpha,
-        sigma=noise_level(sample, found.coef, found.intercept),
-        gap=found.gap,
-        worst_gap=found.gap,
-    )
+    return _of_solution(found, noise_level(sample, found.coef, found.intercept))
 
 
 def square_root(sample: Rows, alpha: float | None, settings: Settings) -> Regression:
     found = sample.problem(settings).solve_sqrt(alpha)
+    return _of_solution(found, found.sigma)
+
+
+def _of_solution(found: Solution, sigma: float) -> Regression:
     return Regression(
         coef=found.coef,
         intercept=found.intercept,
         alpha=found.alpha,
-        sigma=found.sigma,
+        sigma=sigma,
         gap=found.gap,
         worst_gap=found.gap,
     )

@@ -47,6 +47,8 @@ def lasso(
 
     Parameters
     ----------
+    fit_intercept
+        If false, the intercept is 0. It is never penalised.
     tol
         The largest duality gap, as a share of the objective at zero coefficients.
     solver

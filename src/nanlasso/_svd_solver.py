@@ -38,6 +38,12 @@ class Found(NamedTuple):
     sigma: float = 0.0
 
 
+def within_limits(n: int, p: int, l1_ratio: float) -> bool:
+    """Whether a solver may be set up. A solve may still raise TooLargeError."""
+    rows = min(n, p + 1) + p * (l1_ratio < 1)
+    return rows * p <= MOST_ENTRIES and (n <= p + 1 or p**3 <= STEP_WORK)
+
+
 class SvdSolver:
     """Minimises |b - A c|^2 / 2 + l1'|c| + l2'c^2 / 2, where b and A's columns have norm 1."""
 
@@ -50,10 +56,7 @@ class SvdSolver:
         factor: Array | None,
         l1_ratio: float,
     ) -> None:
-        n, p = X.shape
-        rows = min(n, p + 1) + p * (l1_ratio < 1)
-        if rows * p > MOST_ENTRIES or (n > p + 1 and p**3 > STEP_WORK):
-            raise TooLargeError
+        p = X.shape[1]
         table, self.means = _reduced(X, y, weights, fit_intercept)
         norms = norm(table, axis=0)
         self.rounding = EPSILON * np.abs(self.means[:p]) / np.where(norms > 0, norms, np.inf)[:p]

@@ -68,8 +68,8 @@ cdef double _solve(Solver* s, double alpha, double target, Py_ssize_t horizon) e
         # Under a tiny penalty any close fit has a small gap, however far from the optimum.
         if gap <= min(target, 1e-3 * alpha * penalty(s, w.coef)):
             return gap
-        if horizon == 1 and w.n_gram < w.size:
-            evict_idle(s, alpha)
+    if horizon == 1 and _idle_cost(s, alpha) > VECTOR_COST * s.design.n * s.design.p:
+        evict_idle(s, alpha)
     return solve_exactly(s, alpha, target)
 
 
@@ -115,6 +115,11 @@ cdef double _cycle_cost(const Solver* s, double active) noexcept nogil:
 
 cdef double _gram_cost(const Solver* s, double size) noexcept nogil:
     return s.design.n * max(size * size - <double>s.work.n_gram * s.work.n_gram, 0.0)
+
+
+cdef double _idle_cost(const Solver* s, double alpha) noexcept nogil:
+    """Of the Gram matrix's part for the newcomers that ask for no coefficient."""
+    return _gram_cost(s, s.work.size) - _gram_cost(s, _count_active(s, alpha))
 
 
 cdef double _exact_cost(const Solver* s, double alpha, Py_ssize_t horizon) noexcept nogil:

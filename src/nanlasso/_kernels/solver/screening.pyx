@@ -84,7 +84,8 @@ cdef bint _all_is_cheaper(const Solver* s, Py_ssize_t count, Py_ssize_t checks) 
         return True  # descent leads, and a few more columns cost it no more than checking them
     cdef double check = 2 * p * (2 * VECTOR_COST + min(checks / 2.0, 16 + size))
     # A set that is well used will go on growing along the path.
-    size = max(size, min(size + min(count, active) * (checks / 12.0), 1.3 * s.design.rank))
+    cdef double growth = min(count, active) * max(checks - 10, 0) / 12
+    size = max(size, min(size + growth, 1.3 * s.design.rank))
     return p <= s.work.max_gram and p * p - size * size <= check
 
 

@@ -57,12 +57,19 @@ def test_a_component_past_the_percolation_threshold(smallest):
     np.testing.assert_allclose(model.impute(X), conditional_mean(X, covariance), atol=1e-8)
 
 
-def test_variances_in_a_large_component_are_close():
-    K = random_precision(900, 6, 0, 1.0)
-    gaps = np.random.default_rng(1).random((1, 900)) < 0.8
-    exact = np.diag(conditional_covariance(gaps[0], np.linalg.inv(K)))
-    law = SparseLaw(sparse.csr_array(K))
-    np.testing.assert_allclose(law.variances(gaps)[0], exact, rtol=0.1)
+@pytest.mark.parametrize(("smallest", "hubs"), [(1.0, 0), (1e-3, 0), (1.0, 1)])
+def test_variances_in_a_wide_component_hold_however_far_dependence_reaches(smallest, hubs):
+    K = random_precision(1100, 8, 0, smallest)
+    link = np.append(10, np.full(1099, 0.3))
+    K[0] += hubs * link
+    K[:, 0] += hubs * link
+    K += hubs * 0.3 * np.eye(1100)
+    gaps = np.random.default_rng(1).random((1, 1100)) < 0.9
+    gaps[0, 0] = True
+    exact = np.linalg.inv(K[gaps[0]][:, gaps[0]]).diagonal()
+    found = SparseLaw(sparse.csr_array(K)).variances(gaps)
+    np.testing.assert_allclose(found[gaps], exact, rtol=1e-4)
+    assert not found[~gaps].any()
 
 
 @pytest.mark.parametrize("design", [simulate.grid(200), simulate.hub(40_000), simulate.ar1(40_000)])

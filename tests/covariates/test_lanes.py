@@ -5,7 +5,7 @@ from reference_gaussian import conditional_mean, with_gaps
 from scipy import sparse
 
 from nanlasso import simulate
-from nanlasso.covariates._lanes import by_envelope, by_relaxation
+from nanlasso.covariates._lanes import by_envelope, by_relaxation, inverse_diagonal
 from nanlasso.covariates._sparse_law import SparseLaw
 
 
@@ -52,3 +52,12 @@ def test_a_row_that_is_slow_to_settle_is_solved_exactly():
     assert np.isnan(rough).any(axis=1).tolist() == [False, True, False]
     SparseLaw(sparse.csr_array(K), 1e-6).fill(Z)
     np.testing.assert_allclose(Z, conditional_mean(X, np.linalg.inv(K)), atol=1e-3)
+
+
+def test_variances_that_are_slow_to_settle_are_found_exactly():
+    p, rng = 500, np.random.default_rng(0)
+    root = np.eye(p) + 2 * rng.standard_normal((p, p)) * (rng.random((p, p)) < 3 / p)
+    K = sparse.csr_array(root.T @ root + 1e-5 * np.eye(p))
+    assert inverse_diagonal(K) is None
+    found = SparseLaw(K).variances(np.ones((1, p), dtype=bool))[0]
+    np.testing.assert_allclose(found, np.linalg.inv(K.toarray()).diagonal(), rtol=1e-6)

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._inputs import Array
 from .._kernels.impute import envelope, relaxation
+from .._threads import checkpoint, row_blocks
 from ._adjacency import csr_parts
 
 if TYPE_CHECKING:
@@ -49,11 +50,32 @@ def by_envelope(precision: "csr_array") -> Fill | None:
 
 def by_relaxation(precision: "csr_array", tolerance: float) -> Fill | None:
     """A `fill` in float32, if that can serve. A row that is slow to settle keeps its gaps."""
-    indptr, columns, values = csr_parts(precision)
-    p, root = len(indptr) - 1, np.sqrt(precision.diagonal())
-    if root.max() ** 2 > STIFFEST or len(values) > MOST_ENTRIES or 6 * p > MOST_LINES:
+    stiff = precision.diagonal().max() > STIFFEST
+    if stiff or precision.nnz > MOST_ENTRIES or 6 * precision.shape[0] > MOST_LINES:
         return None
-    rows = np.repeat(np.arange(p), np.diff(indptr))
+    return partial(relaxation.fill, *_system(precision), tolerance, MOST_STEPS)
+
+
+def inverse_diagonal(precision: "csr_array") -> Array | None:
+    """diag(K^-1) to about four digits, or None if iteration is slow to settle."""
+    system, out = _system(precision), np.empty(precision.shape[0])
+    work = precision.nnz + 10 * len(out)
+    for part in row_blocks(len(out), 1, LANES * max(1, MOST_ENTRIES // 8 // work)):
+        checkpoint()
+        # The error in e'K^-1 e goes as the square of the residual.
+        relaxation.inverse_diagonal(*system, 1e-4, MOST_STEPS, part.start, out[part])
+        if np.isnan(out[part]).any():
+            return None
+    return out
+
+
+def _system(
+    precision: "csr_array",
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """A precision with sorted rows, as the relaxation kernels take it."""
+    indptr, columns, values = csr_parts(precision)
+    root = np.sqrt(precision.diagonal())
+    rows = np.repeat(np.arange(len(root)), np.diff(indptr))
     scaled = (values / (root[rows] * root[columns])).astype(np.float32)
-    system = indptr, np.flatnonzero(rows == columns), columns.astype(np.intc), scaled
-    return partial(relaxation.fill, *system, root.astype(np.float32), tolerance, MOST_STEPS)
+    middle = np.flatnonzero(rows == columns)
+    return indptr, middle, columns.astype(np.intc), scaled, root.astype(np.float32)

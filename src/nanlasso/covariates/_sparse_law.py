@@ -7,9 +7,10 @@ import numpy as np
 
 from .._inputs import Array
 from .._kernels.impute import precision as kernel
-from .._threads import BLOCK_ENTRIES, checkpoint, row_blocks
+from .._kernels.impute.variance import variances
+from .._threads import BLOCK_ENTRIES, checkpoint, row_blocks, stop_byte
 from ._adjacency import csr_parts, saved_csr
-from ._lanes import LANES, Fill, by_envelope, by_relaxation
+from ._lanes import LANES, Fill, by_envelope, by_relaxation, inverse_diagonal
 from ._law import Law, Mask, saved_array
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class SparseLaw(Law):
         """The law of a symmetric matrix, or ValueError if that is not positive definite."""
         law = cls(precision, tolerance)
         if not (law._diagonal > 0).all():
-            _check(kernel.Status.NOT_POSITIVE_DEFINITE)
+            raise ValueError("The precision is not positive definite.")
         # A factorisation meets a bad pivot. Iteration from a random start meets a direction of
         # negative curvature before it can converge.
         probe = np.random.default_rng(0).standard_normal(len(law._diagonal))
@@ -74,20 +75,23 @@ class SparseLaw(Law):
                 return
         for rows in row_blocks(len(Z), 1, self._call_rows):
             checkpoint()
-            _check(kernel.fill(*self._parts, Z[rows]))
+            kernel.fill(*self._parts, Z[rows])
 
     def variances(self, missing: Mask) -> Array:
-        out = np.zeros(missing.shape)
-        for gaps, row in zip(missing, out, strict=True):
-            checkpoint()
-            _check(kernel.variances(*self._parts, gaps, row))
+        out = variances(*self._parts, missing, True, stop_byte())
+        for i in np.flatnonzero(np.isnan(out).any(axis=1)):
+            wide = np.isnan(out[i])
+            found = inverse_diagonal(self._matrix[wide][:, wide].sorted_indices())
+            if found is None:
+                found = variances(*self._parts, wide[None], False, stop_byte())[0, wide]
+            out[i, wide] = found
         return out
 
     def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
         out = np.zeros(len(missing))
         for rows in row_blocks(len(missing), 1, self._call_rows):
             checkpoint()
-            _check(kernel.contrast_variances(*self._parts, missing[rows], contrast, out[rows]))
+            kernel.contrast_variances(*self._parts, missing[rows], contrast, out[rows])
         return out
 
     def precision_times(self, Z: Array) -> Array:
@@ -109,10 +113,3 @@ class SparseLaw(Law):
     def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
         tolerance = float(saved_array(arrays, "tolerance", ())) if "tolerance" in arrays else 0.0
         return cls.checked(saved_csr(arrays, n_features), tolerance)
-
-
-def _check(status: int) -> None:
-    if status == kernel.Status.OUT_OF_MEMORY:
-        raise MemoryError("There is not enough memory to solve for a row's gaps.")
-    if status == kernel.Status.NOT_POSITIVE_DEFINITE:
-        raise ValueError("The precision is not positive definite, or is too nearly singular.")

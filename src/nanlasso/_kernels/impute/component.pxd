@@ -13,6 +13,8 @@ cdef enum:
     # A node's place is its number in the component, or one of these.
     OBSERVED = -1
     UNSEEN = -2
+    # The most entries that a factor may have.
+    LARGEST_FACTOR = 1 << 24
 
 cdef struct Component:
     # The whole symmetric K, in CSR form with its diagonal.
@@ -66,10 +68,14 @@ cdef inline void release(Component* c) noexcept nogil:
     free(c.factor)
 
 
-cdef inline void gather(
-    Component* c, Py_ssize_t root, Py_ssize_t limit, const double* z,
-) noexcept nogil:
-    """Search from `root` for up to `limit` unseen nodes, and set up K_CC x = -K_C. z."""
+cdef inline void mark(Component* c, Py_ssize_t p, const unsigned char* missing) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(p):
+        c.place[j] = UNSEEN if missing[j] else OBSERVED
+
+
+cdef inline void gather(Component* c, Py_ssize_t root, const double* z) noexcept nogil:
+    """Search from `root` for unseen nodes, and set up K_CC x = -K_C. z."""
     cdef Py_ssize_t h = 0, size = 1, count = 0, edge, j, other, t, last
     cdef double load, diagonal, value
     c.node[0], c.place[root] = root, 0
@@ -80,7 +86,7 @@ cdef inline void gather(
         for edge in range(c.indptr[j], c.indptr[j + 1]):
             other, value = c.indices[edge], c.values[edge]
             t = c.place[other]
-            if t == UNSEEN and size < limit:
+            if t == UNSEEN:
                 t = c.place[other] = size
                 c.node[size] = other
                 size += 1
@@ -116,29 +122,25 @@ cdef inline double inner(Py_ssize_t n, const double* x, const double* y) noexcep
     return total
 
 
-cdef inline bint factorize(Component* c) noexcept nogil:
-    """K_CC = U D U'. False if K_CC is not positive definite."""
-    cdef Py_ssize_t h, t, edge, last
-    cdef double pivot
+cdef inline bint factorize_row(Component* c, Py_ssize_t h) noexcept nogil:
+    """Row h of K_CC = U D U', from the rows after it. False if its pivot is not positive."""
+    cdef Py_ssize_t t, edge, last = c.last[h]
+    cdef double pivot = c.diagonal[h]
     cdef double* w = c.spare
-    cdef double* U_h
+    cdef double* U_h = c.factor + c.start[h]
     cdef const double* U_t
-    for h in reversed(range(c.size)):
-        U_h, last, pivot = c.factor + c.start[h], c.last[h], c.diagonal[h]
-        for t in range(h + 1, last + 1):
-            U_h[t] = 0
-        for edge in range(c.row[h], c.row[h + 1]):
-            U_h[c.column[edge]] = c.entry[edge]
-        for t in range(last, h, -1):
-            # w_t = U_ht D_t = K_ht - sum of w_s U_ts over s > t
-            U_t = c.factor + c.start[t]
-            w[t] = U_h[t] - inner(min(last, c.last[t]) - t, w + t + 1, U_t + t + 1)
-            U_h[t] = w[t] * U_t[t]
-            pivot -= w[t] * U_h[t]
-        if not pivot > 4 * c.size * DBL_EPSILON * c.diagonal[h]:
-            return False
-        U_h[h] = 1 / pivot
-    return True
+    for t in range(h + 1, last + 1):
+        U_h[t] = 0
+    for edge in range(c.row[h], c.row[h + 1]):
+        U_h[c.column[edge]] = c.entry[edge]
+    for t in range(last, h, -1):
+        # w_t = U_ht D_t = K_ht - sum of w_s U_ts over s > t
+        U_t = c.factor + c.start[t]
+        w[t] = U_h[t] - inner(min(last, c.last[t]) - t, w + t + 1, U_t + t + 1)
+        U_h[t] = w[t] * U_t[t]
+        pivot -= w[t] * U_h[t]
+    U_h[h] = 1 / pivot
+    return pivot > 4 * c.size * DBL_EPSILON * c.diagonal[h]
 
 
 cdef inline void substitute(Component* c) noexcept nogil:
@@ -155,31 +157,3 @@ cdef inline void substitute(Component* c) noexcept nogil:
         U_h, value = c.factor + c.start[h], x[h]
         for t in range(h + 1, c.last[h] + 1):
             x[t] -= U_h[t] * value
-
-
-cdef inline void invert(Component* c) noexcept nogil:
-    """Overwrite the factor with the same entries of S = K_CC^-1, by Takahashi's recurrence.
-
-    With u the column t of U above the diagonal, S_ht = -S_h. u and S_tt = 1 / D_t - u' S_.t.
-    """
-    cdef Py_ssize_t t, a, b, h, count = 0, kept
-    cdef Py_ssize_t* rows = c.spare_indices  # those that reach column t
-    cdef double* u = c.spare
-    cdef double* S_t = c.spare + c.size
-    cdef const double* S_h
-    for t in range(c.size):
-        kept = 0
-        for a in range(count):
-            h = rows[a]
-            if c.last[h] >= t:
-                rows[kept], u[kept], S_t[kept] = h, c.factor[c.start[h] + t], 0
-                kept += 1
-        for a in range(kept):
-            S_h = c.factor + c.start[rows[a]]
-            S_t[a] -= S_h[rows[a]] * u[a]
-            for b in range(a + 1, kept):
-                S_t[a] -= S_h[rows[b]] * u[b]
-                S_t[b] -= S_h[rows[b]] * u[a]
-            c.factor[c.start[rows[a]] + t] = S_t[a]
-        c.factor[c.start[t] + t] -= inner(kept, u, S_t)
-        rows[kept], count = t, kept + 1

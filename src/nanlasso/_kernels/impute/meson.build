@@ -12,6 +12,7 @@ foreach nanlasso_kernel : [
   'quantiles',
   'relaxation',
   'triangular',
+  'variance',
 ]
   nanlasso_kernels += '_kernels/impute' / nanlasso_kernel
 endforeach

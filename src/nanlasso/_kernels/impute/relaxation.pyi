@@ -10,3 +10,14 @@ def fill(
     max_steps: int,
     Z: np.ndarray,
 ) -> None: ...
+def inverse_diagonal(
+    indptr: np.ndarray,
+    middle: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    root: np.ndarray,
+    tolerance: float,
+    max_steps: int,
+    first: int,
+    out: np.ndarray,
+) -> None: ...

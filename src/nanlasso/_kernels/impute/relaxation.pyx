@@ -99,21 +99,19 @@ cdef vectorised move(
 
 
 cdef void descend(
-    System A, float tolerance, Py_ssize_t max_steps, Lanes* z, Lanes* x, Lanes* room,
+    System A, float tolerance, Py_ssize_t max_steps, float* size, Lanes* r, Lanes* x, Lanes* room,
 ) noexcept nogil:
-    """x = the conditional means, or NaN in a lane that is short of the tolerance. z is used up.
+    """x = K_MM^-1 b from r and its size, or NaN in a lane that is short of the tolerance.
 
-    Each lane stops by itself, so no row's answer depends on the others.
+    Each lane stops by itself, so that no answer depends on the others.
     """
     cdef Py_ssize_t p = A.size, lane, j, going, _
-    cdef Lanes* r = room
+    cdef Lanes* u = room
     cdef Lanes* d = room + p
     cdef Lanes* t = room + 2 * p
-    cdef float[16] size, before, goal, keep, curvature, step
+    cdef float[16] before, goal, keep, curvature, step
     memset(x, 0, p * sizeof(Lanes))
     memset(d, 0, p * sizeof(Lanes))
-    memset(size, 0, sizeof(size))
-    begin(A, z, r, <Lanes*>size)
     for lane in range(16):
         before[lane], goal[lane] = size[lane], tolerance * tolerance * size[lane]
     for _ in range(max_steps):
@@ -125,11 +123,11 @@ cdef void descend(
         if not going:
             break
         turn(A, r, <Lanes*>keep, d, t)
-        multiply(A, d, t, z, <Lanes*>curvature)
+        multiply(A, d, t, u, <Lanes*>curvature)
         for lane in range(16):
             step[lane] = size[lane] / curvature[lane] if size[lane] > goal[lane] else 0
             before[lane], size[lane] = size[lane], 0
-        move(A, <Lanes*>step, t, z, x, r, <Lanes*>size)
+        move(A, <Lanes*>step, t, u, x, r, <Lanes*>size)
     for lane in range(16):
         if not size[lane] <= goal[lane]:
             for j in range(p):
@@ -144,11 +142,45 @@ def fill(
     """Solve K_MM z_M = -K_MO z_O for each row's NaN. A row that takes too many steps keeps them."""
     cdef Py_ssize_t n = Z.shape[0], p = Z.shape[1], top
     cdef float[:, ::1] room = np.empty((6 * p + 1, 16), np.float32)
-    cdef Lanes* z = <Lanes*>aligned(&room[0, 0])
-    cdef Lanes* x = z + p
-    cdef System A = System(p, &indptr[0], &middle[0], &indices[0], &values[0], &root[0], z + 2 * p)
+    cdef Lanes* x = <Lanes*>aligned(&room[0, 0])
+    cdef Lanes* r = x + p
+    cdef System A = System(p, &indptr[0], &middle[0], &indices[0], &values[0], &root[0], x + 2 * p)
+    cdef float[16] size
     with nogil:
         for top in range(0, n, 16):
-            read_lanes(&Z[top, 0], n - top, p, <float*>z, <float*>A.gap)
-            descend(A, tolerance, max_steps, z, x, z + 3 * p)
+            read_lanes(&Z[top, 0], n - top, p, <float*>x, <float*>A.gap)
+            memset(size, 0, sizeof(size))
+            begin(A, x, r, <Lanes*>size)
+            descend(A, tolerance, max_steps, size, r, x, x + 3 * p)
             write_lanes(<float*>x, n - top, p, &Z[top, 0])
+
+
+def inverse_diagonal(
+    const Py_ssize_t[::1] indptr, const Py_ssize_t[::1] middle, const int[::1] indices,
+    const float[::1] values, const float[::1] root, float tolerance, Py_ssize_t max_steps,
+    Py_ssize_t first, double[::1] out,
+):
+    """diag(K^-1) from `first` on, with one entry in each lane. NaN takes too many steps."""
+    cdef Py_ssize_t p = root.shape[0], top, j, lane
+    cdef float[:, ::1] room = np.ones((6 * p + 1, 16), np.float32)
+    cdef Lanes* x = <Lanes*>aligned(&room[0, 0])
+    cdef Lanes* r = x + p
+    cdef Lanes* b = x + 3 * p
+    cdef System A = System(p, &indptr[0], &middle[0], &indices[0], &values[0], &root[0], x + 2 * p)
+    cdef float[16] size, zeros
+    memset(zeros, 0, sizeof(zeros))
+    memset(size, 0, sizeof(size))
+    with nogil:
+        for top in range(0, out.shape[0], 16):
+            memset(x, 0, p * sizeof(Lanes))
+            memset(b, 0, p * sizeof(Lanes))
+            for lane in range(min(16, out.shape[0] - top)):
+                j = first + top + lane
+                (<float*>b[j])[lane] = 1 / root[j]
+            # With t = 0 and a step of 0, these two give r = (I + L)^-1 b and its size.
+            multiply(A, b, x, r, <Lanes*>size)
+            memset(size, 0, sizeof(size))
+            move(A, <Lanes*>zeros, b, b, x, r, <Lanes*>size)
+            descend(A, tolerance, max_steps, size, r, x, x + 3 * p)
+            for lane in range(min(16, out.shape[0] - top)):
+                out[top + lane] = (<float*>x[first + top + lane])[lane]

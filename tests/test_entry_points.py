@@ -345,6 +345,12 @@ def test_a_path_and_its_default_grid_with_such_a_column():
             nanlasso.lasso_path(frame(X), Y, **options)
 
 
+def test_a_coefficient_past_double_precision_is_refused():
+    for fit in (nanlasso.fit, nanlasso.dask.fit):
+        with pytest.raises(ValueError, match="column 0 is so small"):
+            fit(GAPPY * [1e-300, 1, 1, 1, 1, 1], Y * 1e100, covariates=Independent())
+
+
 def test_dates_as_groups():
     days = pd.date_range("2020", periods=6).repeat(10)
     expected = FITS["fit"](GAPPY, Y, groups=np.arange(N) // 10)

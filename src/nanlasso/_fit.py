@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from . import _options
 from ._cv import Folds
 from ._debias import debiased
@@ -134,9 +136,15 @@ def assemble(
 ) -> Fit:
     """The result, in the data's units. `rows` counts all rows, those used, and those without y."""
     path = regression.path
-    if path is not None:
-        path = replace(path, intercepts=units.restore(path.coefs, path.intercepts))
-    intercept = float(units.restore(regression.coef, regression.intercept))
+    with np.errstate(over="ignore", invalid="ignore"):
+        if path is not None:
+            path = replace(path, intercepts=units.restore(path.coefs, path.intercepts))
+        intercept = float(units.restore(regression.coef, regression.intercept))
+    if (lost := np.isinf(regression.coef)).any():
+        raise ValueError(
+            f"In X, {schema.place_of(int(lost.argmax()))} is so small that its coefficient leaves "
+            "double precision. Rescale it."
+        )
     return Fit(
         coef=regression.coef,
         intercept=intercept,

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
-from operator import add
+from functools import partial
 
 import numpy as np
 
@@ -39,7 +38,7 @@ class Folds:
         cls, parts: Sequence[Products], tests: Sequence[Rows | Products] | None = None
     ) -> "Folds":
         """From the cross-products of the parts of a partition, each held out in turn."""
-        whole = reduce(add, parts)
+        whole = Products.total(parts)
         trains = [partial(whole.problem, without=part) for part in parts]
         return cls(whole, list(map(Fold, trains, tests or parts)))
 
@@ -64,7 +63,7 @@ def _one_gram_pays(n: int, p: int, n_folds: int) -> bool:
 
     The costs are in operations of a matrix product. The memory is within X + 200 MB.
     """
-    shared = (n + 270 * n_folds) * p * p
+    shared = (n + 200 * n_folds) * p * p
     apart = (n_folds + 1) * n * (300 * p + min(p, 1.3 * n) ** 2 / 2)
     matrices = n_folds + 2 + 1.5 * min(thread_budget(), n_folds + 1)
     return shared <= apart and matrices * p * p <= n * p + 25e6

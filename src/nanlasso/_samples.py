@@ -3,14 +3,17 @@
 Either form can open a regression problem, and score coefficients.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ._inputs import Array
 from ._problem import Gram, Indices, Problem, Settings
-from ._threads import checkpoint, row_blocks
+from ._threads import checkpoint, parallel_map, row_blocks
+
+#: A block of this size stays in the cache from one step to the next.
+CACHE_ENTRIES = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,20 @@ class Products:
         return float(self.matrix[-1, -1])
 
     def __add__(self, other: "Products") -> "Products":
-        return Products(self.matrix + other.matrix, self.n_rows + other.n_rows, self.fit_intercept)
+        return Products.total([self, other])
+
+    @staticmethod
+    def total(parts: "Sequence[Products]") -> "Products":
+        first, *others = (part.matrix for part in parts)
+        matrix = np.empty_like(first)
+
+        def add(rows: slice) -> None:
+            matrix[rows] = first[rows]
+            for other in others:
+                matrix[rows] += other[rows]
+
+        parallel_map(add, row_blocks(*first.shape, CACHE_ENTRIES))
+        return Products(matrix, sum(part.n_rows for part in parts), parts[0].fit_intercept)
 
     def mapped(self, shift: Array, gain: Array) -> "Products":
         """The products of ([X, y] + shift) * gain."""
@@ -45,11 +61,14 @@ class Products:
         means = sums / weight * self.fit_intercept
         cross = edge[0, :-1] - means[p] * sums
         gram = np.empty((p, p))
-        for rows in row_blocks(p, p, 1 << 15):
+
+        def centre(rows: slice) -> None:
             np.multiply(-means[rows, None], sums[:p], out=gram[rows])
             gram[rows] += whole[rows, :p]
             if without is not None:
                 gram[rows] -= without.matrix[rows, :p]
+
+        parallel_map(centre, row_blocks(p, p, CACHE_ENTRIES))
         # Of a column that is constant on these rows, only rounding is left.
         constant = np.append(gram.diagonal(), cross[p]) <= 1e-13 * whole.diagonal()[:-1]
         gram[constant[:p]] = gram[:, constant[:p]] = 0
@@ -59,9 +78,10 @@ class Products:
 
     def errors(self, columns: Indices, coefs: Array, intercepts: Array) -> Array:
         """The mean squared error of each row of `coefs`: v'Z'WZv for v = [coef, -1, intercept]."""
-        v = np.zeros((len(coefs), len(self.matrix)))
-        v[:, columns], v[:, -2], v[:, -1] = coefs, -1, intercepts
-        return np.maximum(np.einsum("ij,ij->i", v @ self.matrix, v), 0) / self.weight
+        v = np.column_stack([coefs, np.full(len(coefs), -1), intercepts])
+        used = np.append(columns, [-2, -1])
+        squares = np.einsum("ij,ij->i", v @ self.matrix.take(used, 0).take(used, 1), v)
+        return np.maximum(squares, 0) / self.weight
 
 
 @dataclass(frozen=True)

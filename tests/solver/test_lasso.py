@@ -197,6 +197,13 @@ def test_a_working_set_past_its_memory_cap_still_converges(memory, order):
     assert max(map(objective.gap, path.coefs, path.alphas)) <= 1e-6
 
 
+def test_a_support_within_the_memory_cap_is_solved_exactly():
+    X, y, _ = regression(100, 1500, correlation=0.9)
+    problem = Problem(1500, Settings())
+    problem.solver.open_data(X, y, None, None, True, 4e5)  # a Gram matrix of 127 columns
+    assert Objective(X, y).gap(problem.solve(2e-3).coef, 2e-3) < 1e-10
+
+
 def test_no_convergence_warns_once_with_an_honest_gap():
     X, y, _ = regression(50, 60, correlation=0.99)
     with pytest.warns(nanlasso.ConvergenceWarning, match=r"gap of .* tol=1e-06") as caught:

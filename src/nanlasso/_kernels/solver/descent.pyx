@@ -1,7 +1,7 @@
 """Coordinate descent on the working set, with Anderson extrapolation (Bertrand and Massias, 2021).
 
-It keeps one vector in step with the coefficients: the gradient if the Gram matrix is at hand, and
-the residual otherwise.
+It keeps one vector in step with the coefficients: the gradient if the Gram matrix is at hand and
+its columns are the shorter, and the residual otherwise.
 """
 
 from libc.math cimport INFINITY, copysign, fabs
@@ -20,7 +20,7 @@ cdef double ROUGH = 0.02
 cdef int start_descent(Solver* s, Descent* d, double alpha) except -1 nogil:
     cdef WorkingSet* w = &s.work
     d.alpha = alpha
-    d.on_gram = w.n_gram == w.size
+    d.on_gram = descends_on_gram(s)
     d.length = w.size if d.on_gram else s.design.n
     d.state = reserve(&s.iterates, 2 * d.length + SWEEPS * w.size)
     d.trial = d.state + d.length

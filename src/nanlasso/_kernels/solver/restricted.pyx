@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, fabs, log
 
 from ..common.watch cimport VECTOR_COST
 from .active_set cimport solve_exactly
-from .descent cimport SWEEPS, Descent, cycle, start_descent
+from .descent cimport SWEEPS, Descent, cycle, descends_on_gram, gram_is_shorter, start_descent
 from .gap cimport duality_gap, penalty
 from .screening cimport evict_idle
 from .state cimport Solver, WorkingSet
@@ -57,8 +57,9 @@ cdef double _top_score(const Solver* s) noexcept nogil:
 cdef double _solve(Solver* s, double alpha, double target, Py_ssize_t horizon) except -1 nogil:
     cdef WorkingSet* w = &s.work
     cdef double gap, active = _count_active(s, alpha)
-    if w.size <= w.max_gram and _gram_cost(s, w.size) < horizon * _cycle_cost(s, active):
-        complete_gram(s)
+    if w.size <= w.max_gram and gram_is_shorter(s):
+        if _gram_cost(s, w.size) < horizon * _cycle_cost(s, active):
+            complete_gram(s)
     # Descent is worth trying if it has a few cycles in which to win.
     cdef double cycles = 2 if target == INFINITY else 2.5
     if _exact_cost(s, alpha, horizon) > cycles * _cycle_cost(s, active):
@@ -68,8 +69,9 @@ cdef double _solve(Solver* s, double alpha, double target, Py_ssize_t horizon) e
         # Under a tiny penalty any close fit has a small gap, however far from the optimum.
         if gap <= min(target, 1e-3 * alpha * penalty(s, w.coef)):
             return gap
-    if horizon == 1 and _idle_cost(s, alpha) > VECTOR_COST * s.design.n * s.design.p:
-        evict_idle(s, alpha)
+    if horizon == 1 and w.n_gram < w.size:
+        if w.size > w.max_gram or _idle_cost(s, alpha) > VECTOR_COST * s.design.n * s.design.p:
+            evict_idle(s, alpha)
     return solve_exactly(s, alpha, target)
 
 
@@ -109,7 +111,7 @@ cdef Py_ssize_t _count_active(const Solver* s, double alpha) noexcept nogil:
 
 
 cdef double _cycle_cost(const Solver* s, double active) noexcept nogil:
-    cdef double length = s.work.size if s.work.n_gram == s.work.size else 1.25 * s.design.n
+    cdef double length = s.work.size if descends_on_gram(s) else 1.25 * s.design.n
     return 2 * VECTOR_COST * length * (SWEEPS * active + s.work.size)
 
 
@@ -125,10 +127,13 @@ cdef double _idle_cost(const Solver* s, double alpha) noexcept nogil:
 cdef double _exact_cost(const Solver* s, double alpha, Py_ssize_t horizon) noexcept nogil:
     """Of the Gram matrix, the factor and the rounds; infinite where they are ruled out."""
     cdef const WorkingSet* w = &s.work
-    cdef double active = _count_active(s, alpha), held = min(<double>s.cholesky.size, active)
-    # Of a Gram matrix that was given, only the factor counts against the cap.
-    if s.descent_only or (active if w.n_gram == w.size else w.size) > w.max_gram:
+    cdef double active = _count_active(s, alpha)
+    # Idle columns count against the cap, unless they may leave or the Gram matrix was given.
+    if s.descent_only or (active if w.n_gram == w.size or horizon == 1 else w.size) > w.max_gram:
         return INFINITY
+    if s.l1_ratio == 1 and 10 * s.cholesky.size > 9 * s.design.rank:
+        active = min(active, s.design.rank)  # a full factor only exchanges columns
+    cdef double held = min(<double>s.cholesky.size, active)
     cdef double size = w.size if horizon > 1 else min(1.2 * active, w.size)
     cdef double rounds = 2 + (active - held) / 64 / horizon
     if alpha * (1 - s.l1_ratio) != s.cholesky.ridge:

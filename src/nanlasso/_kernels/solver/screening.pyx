@@ -1,6 +1,6 @@
 """Chooses which columns join the working set, and which leave it."""
 
-from libc.math cimport copysign, fabs, sqrt
+from libc.math cimport INFINITY, copysign, fabs, sqrt
 
 from ..common.watch cimport VECTOR_COST
 from .cholesky cimport drop_zeros
@@ -128,26 +128,35 @@ cdef int _make_room(Solver* s, double first, Py_ssize_t count, double least) exc
     cdef Py_ssize_t k, cold = 0
     least *= COLD
     for k in range(w.size):
-        s.score[k] = _entry(s, w.column[k], first, rate) * w.factor[k] if w.factor[k] > 0 else 0
-        cold += w.coef[k] == 0 and s.score[k] < least * w.factor[k]
+        s.score[k] = _entry(s, w.column[k], first, rate) if w.factor[k] > 0 else INFINITY
+        cold += w.coef[k] == 0 and s.score[k] < least
     if w.size + count > w.max_gram or (4 * cold > w.size and count > 0):
-        _evict(s, s.score, least, 0)
+        _evict(s, least, w.max_gram - count)
     return 0
 
 
 cdef int evict_idle(Solver* s, double alpha) except -1 nogil:
     """Before the Gram matrix is extended, evict the newcomers that are not near their bound."""
-    return _evict(s, s.work.gradient, NEAR * alpha * s.l1_ratio, s.work.n_gram)
-
-
-cdef int _evict(Solver* s, const double* scores, double least, Py_ssize_t start) except -1 nogil:
-    """Evict the zero columns, from position `start` on, with |score| < least factor."""
     cdef WorkingSet* w = &s.work
-    cdef Py_ssize_t k, count = 0
+    cdef double least = NEAR * alpha * s.l1_ratio
+    cdef Py_ssize_t k
+    for k in range(w.size):
+        s.score[k] = fabs(w.gradient[k]) / w.factor[k] if w.factor[k] > 0 else INFINITY
+        if k < w.n_gram:
+            s.score[k] = max(s.score[k], least)
+    return _evict(s, least, w.max_gram)
+
+
+cdef int _evict(Solver* s, double least, Py_ssize_t room) except -1 nogil:
+    """Evict the zero columns whose `s.score` is below `least`, and more if that fits the `room`."""
+    cdef WorkingSet* w = &s.work
+    cdef Py_ssize_t k, count = 0, needed = 0
     drop_zeros(s)
     for k in range(w.size):
-        if k < start or w.coef[k] != 0 or fabs(scores[k]) >= least * w.factor[k]:
-            s.kept[count] = k
-            count += 1
+        s.kept[count], s.score[count] = k, s.score[k] if w.coef[k] == 0 else INFINITY
+        needed += s.score[count] == INFINITY
+        count += not s.score[count] < least
+    if 0 < room >= needed:
+        count = keep_best(s.kept, s.score, count, room, s.spare)
     retain(s, s.kept, count)
     return 0

@@ -4,9 +4,6 @@ from .state cimport Design
 cdef enum:
     ROW_BLOCK = 2048
 
-cdef int survey(
-    Design* d, const double* y, const double* weight, bint centre, Watch* watch,
-) except -1 nogil
 cdef void load(
     const Design* d, Py_ssize_t row, Py_ssize_t n_rows,
     const Py_ssize_t* columns, Py_ssize_t n_columns, double* out,

@@ -7,10 +7,10 @@ from libc.string cimport memset
 
 from ..common.buffer cimport copy, doubles, fill, indices
 from .check cimport check
-from .design cimport survey
 from .gap cimport residual_square, rounding
 from .screening cimport admit_all
 from .state cimport Design, Solver, WorkingSet
+from .survey cimport survey
 from .working_set cimport admit
 
 

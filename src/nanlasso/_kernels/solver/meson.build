@@ -11,6 +11,7 @@ foreach nanlasso_kernel : [
   'restricted',
   'scaled',
   'screening',
+  'survey',
   'working_set',
 ]
   nanlasso_kernels += '_kernels/solver' / nanlasso_kernel

@@ -1,1 +1,1 @@
-# Nothing for Python: other kernels cimport this one through design.pxd.
+# Nothing for Python: other kernels cimport this one through survey.pxd.

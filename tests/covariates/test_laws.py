@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference_gaussian import conditional_covariance, conditional_mean, with_gaps
 
+from nanlasso.covariates import _dense_law
 from nanlasso.covariates._dense_law import DenseLaw
 from nanlasso.covariates._independent import IndependentLaw
 from nanlasso.covariates._local_law import LocalLaw
@@ -47,6 +48,12 @@ def test_large_laws_are_accurate_in_either_precision(dtype):
     noise, W, covariance, Z = problem(250, DIRECT_RANK + 10, 0.7, 0)
     check(DenseLaw.from_covariance(covariance.astype(dtype)), covariance, Z, 1e-4)
     check(LowRankLaw.from_covariance(noise, W.astype(dtype)), covariance, Z, 1e-3)
+
+
+def test_rows_with_very_many_gaps_get_the_same_answers(monkeypatch):
+    monkeypatch.setattr(_dense_law, "MOST_GAPS", 10)
+    _, _, covariance, Z = problem(24, 3, 0.5, 0)
+    check(DenseLaw.from_covariance(covariance), covariance, Z, 1e-9)
 
 
 def test_a_covariance_must_be_positive_definite():

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._inputs import Array
 from .._kernels.impute import ordering
-from ._adjacency import csr_parts
+from ._matrices import csr_parts
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

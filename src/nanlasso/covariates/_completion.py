@@ -39,7 +39,8 @@ class Completion:
 
     def _stretches(self) -> list[np.ndarray]:
         """Blocks that are long enough for a thread even if each entry takes one operation."""
-        return [self.rows[part] for part in even_blocks(*self.rows.shape, 8 * BLOCK_ENTRIES)]
+        n, p = self.rows.shape
+        return [self.rows[part] for part in even_blocks(n, p, 8 * BLOCK_ENTRIES)]
 
     def imputed(self) -> Array:
         """The present values of the hidden entries."""
@@ -59,7 +60,7 @@ class Completion:
         self.recentre()
 
     def blocks(self, law: Law) -> list[slice]:
-        return even_blocks(*self.rows.shape, law.block_entries)
+        return even_blocks(self.training.n, self.training.p, law.block_entries)
 
     def spread(self, law: Law, shape: Array) -> Array | None:
         """Factors that fit the law's conditional standard deviations to the hidden errors.

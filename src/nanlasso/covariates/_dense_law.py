@@ -1,15 +1,20 @@
 """A Gaussian law with a dense precision matrix."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from .._inputs import Array
-from .._kernels.impute import direct
+from .._kernels.impute import direct, triangular
 from ._algebra import cholesky, inverse_from
 from ._batches import batches
-from ._law import Law, Mask, saved_array, without_gaps
+from ._law import Law, Mask, without_gaps
+from ._saved import saved_array
+
+#: With more gaps than this, one call of LAPACK would keep Ctrl-C waiting, so a row goes by panels.
+MOST_GAPS = 2000
 
 
 class DenseLaw(Law):
@@ -35,26 +40,48 @@ class DenseLaw(Law):
 
     def fill(self, Z: Array) -> None:
         missing = np.isnan(Z)
-        for rows in batches(missing):
-            block = without_gaps(Z[rows])
-            direct.solve(self.precision, missing[rows], -block @ self._double, block)
-            Z[rows] = block
+        rows = np.flatnonzero(missing.any(axis=1))
+        block = without_gaps(Z[rows])
+        Z[rows] = block - self._solve(missing[rows], block @ self._double)
 
     def variances(self, missing: Mask) -> Array:
         out = np.zeros(missing.shape)
-        for rows in batches(missing):
+        for rows in batches(_short(missing)):
             block = out[rows]
             direct.variances(self._double, missing[rows], block)
             out[rows] = block
+        for places, factor in self._long(missing):
+            out[places] = inverse_from(factor).diagonal()
         return out
 
     def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
-        out = np.zeros(len(missing))
-        for rows in batches(missing & missing[:, contrast != 0].any(axis=1, keepdims=True)):
-            block = missing[rows] * contrast
-            direct.solve(self.precision, missing[rows], block, block)
-            out[rows] = block @ contrast
+        missing = missing & missing[:, contrast != 0].any(axis=1, keepdims=True)
+        return self._solve(missing, missing * contrast) @ contrast
+
+    def _solve(self, missing: Mask, B: Array) -> Array:
+        """K_MM^-1 b_M for each row, and 0 where observed."""
+        out = np.zeros(B.shape)
+        for rows in batches(_short(missing)):
+            block = out[rows]
+            direct.solve(self.precision, missing[rows], B[rows], block)
+            out[rows] = block
+        for places, factor in self._long(missing):
+            block = B[places]
+            triangular.solve(factor, block, right=True, transposed=True)
+            triangular.solve(factor, block, right=True)
+            out[places] = block
         return out
+
+    def _long(self, missing: Mask) -> Iterator[tuple[tuple[np.ndarray, ...], Array]]:
+        """For each pattern of over `MOST_GAPS` gaps, their places and the factor of K_MM."""
+        if missing.shape[1] <= MOST_GAPS:
+            return
+        rows = np.flatnonzero(missing.sum(axis=1) > MOST_GAPS)
+        while len(rows):
+            gaps = missing[rows[0]]
+            same = (missing[rows] == gaps).all(axis=1)
+            yield np.ix_(rows[same], gaps), cholesky(self._double[np.ix_(gaps, gaps)])
+            rows = rows[~same]
 
     def precision_times(self, Z: np.ndarray) -> np.ndarray:
         return Z @ (self._double if Z.dtype == np.float64 else self.precision)
@@ -70,3 +97,10 @@ class DenseLaw(Law):
         law = cls(saved_array(arrays, "precision", (n_features, n_features), single=True))
         cholesky(law._double)
         return law
+
+
+def _short(missing: Mask) -> Mask:
+    """The gaps of the rows that have at most `MOST_GAPS`."""
+    if missing.shape[1] <= MOST_GAPS:
+        return missing
+    return missing & (missing.sum(axis=1, keepdims=True) <= MOST_GAPS)

@@ -7,11 +7,11 @@ import numpy as np
 
 from .._inputs import Array
 from .._threads import use_threads
-from ._adjacency import read_square
 from ._algebra import cholesky, inverse_from
 from ._base import CovariateModel, Estimate
 from ._dense_law import DenseLaw
 from ._law import Law
+from ._matrices import read_square
 from ._sparse_law import SparseLaw
 
 #: The asymmetry, relative to the diagonal, that rounding in float32 or in an inverse may leave.

@@ -15,8 +15,8 @@ import numpy as np
 from .._inputs import Array
 from .._kernels.impute import families
 from .._threads import checkpoint, even_blocks, parallel_map
-from ._adjacency import csr_parts
 from ._candidates import Candidates
+from ._matrices import csr_parts
 from ._sample import Sample
 
 if TYPE_CHECKING:

@@ -67,27 +67,3 @@ def without_gaps(Z: np.ndarray) -> np.ndarray:
     filled = np.fmax(Z, 0)  # fmax and fmin ignore NaN, and unlike a mask they do not branch
     filled += np.fmin(Z, 0)
     return filled
-
-
-def saved_array(
-    arrays: dict[str, np.ndarray],
-    name: str,
-    shape: tuple[int | None, ...],
-    *,
-    finite: bool = True,
-    single: bool = False,
-) -> Array:
-    """A saved array of this shape, where None is any length. ValueError otherwise.
-
-    It must be float64, or with `single`, float32.
-    """
-    array = arrays.get(name)
-    if (
-        not isinstance(array, np.ndarray)
-        or array.dtype.char not in ("df" if single else "d")
-        or array.ndim != len(shape)
-        or any(wanted not in (None, got) for wanted, got in zip(shape, array.shape, strict=True))
-        or not np.all(np.isfinite(array) if finite else ~np.isnan(array))
-    ):
-        raise ValueError(f"The covariate model's array {name!r} is absent or damaged.")
-    return np.array(array, dtype=array.dtype.char, order="C")

@@ -7,7 +7,8 @@ import numpy as np
 from .._inputs import Array
 from .._threads import checkpoint, row_blocks
 from ._dense_law import DenseLaw
-from ._law import Mask, saved_array, without_gaps
+from ._law import Mask, without_gaps
+from ._saved import saved_array
 
 NEIGHBOURS = 16
 

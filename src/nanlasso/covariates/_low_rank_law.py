@@ -10,7 +10,8 @@ from .._threads import BLOCK_ENTRIES, even_blocks, parallel_map
 from ._algebra import cholesky, cross_product
 from ._batches import batches
 from ._conjugate import solve_gaps
-from ._law import Law, Mask, saved_array, without_gaps
+from ._law import Law, Mask, without_gaps
+from ._saved import saved_array
 
 #: Up to this rank a factorisation for each row is quicker than conjugate gradients.
 DIRECT_RANK = 100

@@ -7,10 +7,11 @@ import numpy as np
 from .._inputs import Array
 from .._kernels.impute import plugin
 from .._threads import checkpoint, parallel_map, row_blocks
-from ._adjacency import csr_parts, saved_csr
 from ._base import Estimate
-from ._law import Law, Mask, saved_array
+from ._law import Law, Mask
+from ._matrices import csr_parts
 from ._moments import Moments, reciprocal, standardised
+from ._saved import saved_array, saved_csr
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -58,7 +58,7 @@ class Sample:
 
         length = np.concatenate(parallel_map(read, row_blocks(*values.shape)))
         rows = np.argsort(length, kind="stable")
-        rows = rows[~gaps.all(axis=1)[rows]] if length.any() else rows
+        rows = rows[~np.all(gaps, axis=1)[rows]] if length.any() else rows
         copies = max(1, min(-(-FEWEST_ROWS // len(rows)), (1 << 21) // (len(rows) * len(columns))))
         rows = np.tile(rows, copies if gaps.any() else 1)
         Z, missing = (_transposed(table, rows) for table in (values, gaps))

@@ -9,9 +9,10 @@ from .._inputs import Array
 from .._kernels.impute import precision as kernel
 from .._kernels.impute.variance import variances
 from .._threads import BLOCK_ENTRIES, checkpoint, row_blocks, stop_byte
-from ._adjacency import csr_parts, saved_csr
 from ._lanes import LANES, Fill, by_envelope, by_relaxation, inverse_diagonal
-from ._law import Law, Mask, saved_array
+from ._law import Law, Mask
+from ._matrices import csr_parts
+from ._saved import saved_array, saved_csr
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -26,10 +26,11 @@ from ._factor import Factor
 from ._gaussian import Gaussian
 from ._graph import Graph
 from ._independent import Independent, IndependentLaw
-from ._law import Law, saved_array
+from ._law import Law
 from ._local_law import LocalLaw
 from ._low_rank_law import LowRankLaw
 from ._plugin import PluginLaw
+from ._saved import saved_array
 from ._sparse_law import SparseLaw
 
 Arrays = dict[str, np.ndarray]

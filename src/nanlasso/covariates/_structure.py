@@ -131,15 +131,15 @@ def _correlated(sample: Sample) -> tuple["csr_array", int]:
 
     stride = min(np.ceil(_search_flops(sample) / SEARCH_FLOPS), sample.n_rows // SEARCH_ROWS)
     Z = sample.Z[:, : sample.n_rows : max(int(stride), 1)]
-    unit = np.empty(Z.shape, np.float32)
+    p, n = Z.shape
+    unit = np.empty((p, n), np.float32)
 
     def normalise(part: slice) -> None:
         block = np.subtract(Z[part], Z[part].mean(axis=1, keepdims=True), out=unit[part])
         lengths = np.sqrt(np.einsum("ij,ij->i", block, block))
         block /= np.where(lengths > 0, lengths, 1)[:, None]
 
-    parallel_map(normalise, even_blocks(*Z.shape, 4 * BLOCK_ENTRIES))
-    p, n = unit.shape
+    parallel_map(normalise, even_blocks(p, n, 4 * BLOCK_ENTRIES))
     strength = np.zeros((p, NEIGHBOURS), dtype=np.float32)
     neighbour = np.zeros((p, NEIGHBOURS), dtype=np.intp)
     weakest = np.full(p, 0 if p <= 2 * NEIGHBOURS else 1.5 / np.sqrt(n), dtype=np.float32)

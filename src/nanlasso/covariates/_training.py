@@ -79,7 +79,7 @@ class Training:
     @property
     def hides_much(self) -> bool:
         """Whether a model would gain from being refitted with the hidden entries."""
-        return len(self.truth) > 0.02 * (self.gaps.size - np.count_nonzero(self.gaps))
+        return bool(len(self.truth) > 0.02 * self.n * np.sum(1 - self.rate))
 
     def in_given_order(self, *, revealed: bool = False) -> np.ndarray:
         """The visible entries in the columns of X, where those that do not vary are empty."""
@@ -144,9 +144,9 @@ class Training:
         extremes = standardised(extremes, moments.mean, moments.scale, self.columns)
         low, high = extremes.astype(Z.dtype)
 
-        def counts(rows: slice) -> list[np.ndarray]:
+        def counts(rows: slice) -> np.ndarray:
             marks = np.isnan(Z[rows], out=self.gaps[rows]), Z[rows] == low, Z[rows] == high
-            return [each.view(np.uint8).sum(axis=0, dtype=np.uint32) for each in marks]
+            return np.array([each.view(np.uint8).sum(axis=0, dtype=np.uint32) for each in marks])
 
         totals = sum(parallel_map(counts, even_blocks(*Z.shape)), start=np.zeros((3, self.p)))
         count, piles = self.n - totals[0], totals[1:]

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._inputs import Array
-from .._kernels.impute import families
+from .._kernels.impute import families, gibbs
 from .._threads import checkpoint, even_blocks, parallel_map
 from ._candidates import Candidates
 from ._matrices import csr_parts
@@ -165,12 +165,12 @@ class _Chain:
         def sweep(rows: slice) -> None:
             for block in _batches((rows.stop - rows.start) * work, share=False):
                 checkpoint()
-                families.redraw(
+                gibbs.redraw(
                     Z, self.sample.missing, rows.start, rows.stop, *precision, pull, self.normals,
                     order[block], offsets[block],
                 )  # fmt: skip
 
-        # Rows are independent. Strips of them are as long as BLAS needs, and a thread is worth.
+        # Rows are independent. Strips of them are long enough for vector loops, and for a thread.
         parallel_map(sweep, even_blocks(Z.shape[1], 1, max(STRIP, STRIP_FLOPS // work.sum())))
 
 

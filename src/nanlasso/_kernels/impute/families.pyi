@@ -19,17 +19,3 @@ class Regression:
         intercept: np.ndarray,
         noise: np.ndarray,
     ) -> None: ...
-
-def redraw(
-    Z: np.ndarray,
-    missing: np.ndarray,
-    top: int,
-    bottom: int,
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    pull: np.ndarray,
-    normals: np.ndarray,
-    columns: np.ndarray,
-    offsets: np.ndarray,
-) -> None: ...

@@ -5,6 +5,7 @@ foreach nanlasso_kernel : [
   'direct',
   'envelope',
   'families',
+  'gibbs',
   'neighbours',
   'ordering',
   'plugin',

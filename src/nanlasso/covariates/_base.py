@@ -9,7 +9,7 @@ import numpy as np
 
 from .._inputs import Array, Schema, read_table, write_features, write_table
 from .._tables import as_probabilities
-from .._threads import parallel_map, row_blocks, use_threads
+from .._threads import parallel_map, use_threads
 from ._estimate import Estimate
 from ._screen import screen
 
@@ -97,7 +97,8 @@ class CovariateModel(ABC):
         """A new C-ordered float64 array."""
         estimate = self._fitted_estimate(values)
         out = np.empty(values.shape)
-        parallel_map(lambda rows: estimate.impute(values[rows], out[rows]), self._blocks(values))
+        blocks = estimate.blocks(len(values))
+        parallel_map(lambda rows: estimate.impute(values[rows], out[rows]), blocks)
         if self.schema is not None and self.schema.categories:
             as_probabilities(out, values, self.schema)
         return out
@@ -109,19 +110,15 @@ class CovariateModel(ABC):
         def compute(rows: slice) -> None:
             out[rows] = estimate.conditional_std(values[rows])
 
-        parallel_map(compute, self._blocks(values))
+        parallel_map(compute, estimate.blocks(len(values)))
         return out
 
     def _contrast_variances(self, values: np.ndarray, coef: Array) -> Array:
         """Var(x'coef | the observed entries), for each row."""
         estimate = self._fitted_estimate(values)
-        parts = parallel_map(
-            lambda rows: estimate.contrast_variances(values[rows], coef), self._blocks(values)
-        )
+        blocks = estimate.blocks(len(values))
+        parts = parallel_map(lambda rows: estimate.contrast_variances(values[rows], coef), blocks)
         return np.concatenate(parts)
-
-    def _blocks(self, values: np.ndarray) -> list[slice]:
-        return row_blocks(len(values), values.shape[1], self._fitted_estimate().block_entries)
 
     def _fitted_estimate(self, values: np.ndarray | None = None) -> Estimate:
         """The parameters, once they are known to exist and to suit `values`."""

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs import Array
-from .._threads import parallel_map, row_blocks
+from .._threads import parallel_map
 from ._ar1 import AR1
 from ._base import CovariateModel, Estimate
 from ._dense import DenseFit
@@ -138,16 +138,17 @@ def _sparse_entries(training: Training, rival: float, learn: bool) -> list[Entry
 def _fit_in_order(training: Training, model: CovariateModel, table: np.ndarray) -> Entry:
     """The entry of a model that takes the columns in their given order."""
     estimate = model._estimate(table)
-    rows, columns = training.hidden[0], training.columns[training.hidden[1]]
+    needed, rows = np.unique(training.hidden[0], return_inverse=True)
+    columns = training.columns[training.hidden[1]]
 
     def impute(part: slice) -> Array:
+        block = table[needed[part]]
+        out = np.empty(block.shape)
+        estimate.impute(block, out)
         inside = slice(*np.searchsorted(rows, [part.start, part.stop]))
-        needed, position = np.unique(rows[inside], return_inverse=True)
-        out = np.empty((len(needed), table.shape[1]))
-        estimate.impute(table[needed], out)
-        return out[position, columns[inside]]
+        return out[rows[inside] - part.start, columns[inside]]
 
-    imputed = np.concatenate(parallel_map(impute, row_blocks(*table.shape)))
+    imputed = np.concatenate(parallel_map(impute, estimate.blocks(len(needed))))
     error = training.error(imputed)
 
     def finish() -> Finished:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._inputs import Array
 from .._kernels.impute import columns as kernel
+from .._threads import even_blocks, row_blocks
 from ._guard import Guard
 from ._law import Law
 from ._moments import as_block, reciprocal, subset
@@ -41,27 +42,28 @@ class Estimate:
             self, fences=fences, partner=self.partner and self.partner.with_fences(fences)
         )
 
-    @property
-    def block_entries(self) -> int:
-        return max(self.law.block_entries, self.partner.block_entries if self.partner else 0)
+    def blocks(self, n_rows: int) -> list[slice]:
+        """The rows in blocks of the size that the laws ask for, or if those are few, equal ones."""
+        entries = max(self.law.block_entries, (self.partner or self).law.block_entries)
+        p = len(self.mean)
+        return (even_blocks if n_rows * p < 8 * entries else row_blocks)(n_rows, p, entries)
 
     @cached_property
     def _index(self) -> np.ndarray:
         return np.arange(len(self.mean)) if self.columns is None else self.columns
 
     @cached_property
-    def _position(self) -> np.ndarray:
-        """Each column's place in the law. For one of scale 0, any place will do."""
+    def _selection(self) -> np.ndarray | None:
+        return subset(self._index, len(self.mean))
+
+    @cached_property
+    def _position(self) -> np.ndarray | None:
+        """Each column's place in the law, or None if that is its own. One of scale 0 has any."""
+        if self._selection is None:
+            return None
         position = np.zeros(len(self.mean), dtype=np.intp)
         position[self._index] = np.arange(len(self._index))
         return position
-
-    @cached_property
-    def _maps(self) -> tuple[np.ndarray | None, np.ndarray | None]:
-        """`_index` and `_position` for the kernels."""
-        if subset(self._index, len(self.mean)) is None:
-            return None, None
-        return self._index, self._position
 
     @cached_property
     def _gain(self) -> Array:
@@ -88,7 +90,7 @@ class Estimate:
         block = as_block(X, out)
         Z = self._standardise(block)
         (self._guard or self.law).fill(Z)
-        kernel.complete(block, self._maps[1], self.mean, self.scale, self._bounds, Z, out)
+        kernel.complete(block, self._position, self.mean, self.scale, self._bounds, Z, out)
         if self.partner:
             other = np.empty(out.shape)
             self.partner.impute(X, other)
@@ -101,7 +103,9 @@ class Estimate:
         deviations = np.sqrt(self.law.variances(unknown)) * self._spread
         if self.spread is not None:
             np.minimum(deviations, 1, out=deviations)
-        own = deviations[:, self._position] * self.scale * np.isnan(X)
+        if self._position is not None:
+            deviations = deviations[:, self._position]
+        own = deviations * self.scale * np.isnan(X)
         return own + self.share * (self.partner.conditional_std(X) - own) if self.partner else own
 
     def contrast_variances(self, X: np.ndarray, coef: Array) -> Array:
@@ -113,5 +117,5 @@ class Estimate:
 
     def _standardise(self, X: np.ndarray) -> Array:
         Z = np.empty((len(X), len(self._index)))
-        kernel.standardise(as_block(X), self._maps[0], self.mean, self._gain, Z)
+        kernel.standardise(as_block(X), self._selection, self.mean, self._gain, Z)
         return Z

@@ -11,6 +11,7 @@ from .._threads import BLOCK_ENTRIES, checkpoint, parallel_map, row_blocks
 
 #: Differences of larger values could overflow.
 LARGEST_VALUE = 1e306
+TINY = np.finfo(np.float64).tiny
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def mean_and_scale(
     In units of half that range no square overflows, and a large mean costs no digits.
     """
     unit = high / 2 - low / 2
-    unit[unit < np.finfo(np.float64).tiny] = 0
+    unit[unit < TINY] = 0
     origin, gain = low + unit, reciprocal(unit, 0.0)
 
     def add(block: Array, rows: slice, out: Array) -> None:
@@ -86,8 +87,7 @@ def _accumulate(
 
 def reciprocal(scale: Array, otherwise: float) -> Array:
     """1 / scale, and `otherwise` where the scale is zero."""
-    usable = scale >= np.finfo(np.float64).tiny
-    return np.divide(1.0, scale, out=np.full(scale.shape, otherwise), where=usable)
+    return np.where(scale >= TINY, 1 / np.maximum(scale, TINY), otherwise)
 
 
 def as_block(X: np.ndarray, room: Array | None = None) -> Array:

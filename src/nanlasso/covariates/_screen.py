@@ -5,7 +5,8 @@ import numpy as np
 from .._inputs import Array
 from .._kernels.impute.columns import beyond
 from .._kernels.impute.quantiles import median_and_tails
-from .._threads import parallel_map, row_blocks
+from .._threads import even_blocks, parallel_map, row_blocks
+from ._algebra import product
 from ._law import Mask
 from ._moments import as_block
 from ._sample import random_rows
@@ -114,19 +115,22 @@ def _partners(
     sample: np.ndarray, summary: Array, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The columns most correlated with each of these, and the sign: 0 if the tie is weak."""
-    tame = np.empty(sample.shape, dtype=np.float32)
-    parallel_map(
-        lambda rows: np.clip(_distances(sample[rows], summary), -1, 1, out=tame[rows]),
-        row_blocks(len(sample), sample.shape[1], 1 << 15),
-    )
-    seen = ~np.isnan(sample)
-    count = np.maximum(seen.sum(axis=0), 1).astype(np.float32)
-    tame -= seen * (tame.sum(axis=0) / count)
-    # Dividing by the share observed makes up for the gaps, if they fall independently.
-    tame /= np.sqrt(np.maximum(np.einsum("ij,ij->j", tame, tame), 1) * count / len(sample))
-    correlation = tame[:, columns].T @ tame
+    n, p = sample.shape
+    tame = np.empty((n, p), dtype=np.float32)
+
+    def normalise(part: slice) -> None:
+        block = np.clip(_distances(sample[:, part], summary[:, part]), -1, 1).astype(np.float32)
+        seen = ~np.isnan(sample[:, part])
+        count = np.maximum(seen.sum(axis=0), 1).astype(np.float32)
+        block -= seen * (block.sum(axis=0) / count)
+        # Dividing by the share observed makes up for the gaps, if they fall independently.
+        squares = np.maximum(np.einsum("ij,ij->j", block, block), 1)
+        tame[:, part] = block / np.sqrt(squares * count / n)
+
+    parallel_map(normalise, even_blocks(p, n))
+    correlation = product(tame[:, columns].T, tame)
     correlation[np.arange(len(columns)), columns] = 0
-    n_partners = min(PARTNERS, sample.shape[1])
+    n_partners = min(PARTNERS, p)
     partners = np.argpartition(np.abs(correlation), -n_partners, axis=1)[:, -n_partners:]
     correlation = np.take_along_axis(correlation, partners, axis=1)
     return partners, np.sign(correlation) * (np.abs(correlation) > LEAST_CORRELATION)

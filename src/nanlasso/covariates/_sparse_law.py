@@ -31,7 +31,8 @@ class SparseLaw(Law):
 
         `fill` may leave a relative residual of `tolerance`, which an estimated law can afford.
         """
-        self._matrix, self._tolerance = precision.sorted_indices(), tolerance
+        self._matrix = precision if precision.has_sorted_indices else precision.sorted_indices()
+        self._tolerance = tolerance
         self._parts = csr_parts(self._matrix)
         self._diagonal = precision.diagonal()
 

@@ -14,9 +14,8 @@ import numpy as np
 
 from .._inputs import Array
 from .._kernels.impute import families, gibbs
-from .._threads import checkpoint, even_blocks, parallel_map
+from .._threads import even_blocks, parallel_map, stop_byte
 from ._candidates import Candidates
-from ._matrices import csr_parts
 from ._sample import Sample
 
 if TYPE_CHECKING:
@@ -34,7 +33,8 @@ PROGRESS = 0.02
 #: A mean that moves by this many of its standard errors has not settled.
 DRIFT = 3.0
 CALL_FLOPS = 2e8
-STRIP, STRIP_FLOPS = 512, 1 << 22
+#: A thread redraws this many rows at a time, or enough for this many terms.
+SWEEP_ROWS, SWEEP_WORK = 512, 1 << 20
 
 #: Gives a round's candidate parents, from the parents that the last round chose, if any.
 Propose = Callable[[Candidates | None], Candidates]
@@ -65,7 +65,7 @@ def fit_precision(sample: Sample, propose: Propose) -> tuple[Array, "csr_array"]
     chain = _Chain(sample)
     rounds = min(max(ROUND_ENTRIES // sample.Z.size, MIN_ROUNDS), MAX_ROUNDS)
     # A step closes about a share a of the distance to the fixed point, or a^2 if it uses all rows.
-    missing = sample.missing.mean(axis=1)
+    missing = sample.rate
     a = max(1 - np.quantile(missing, 0.9), 0.1)
 
     # Each round picks parents and refits them, on the rows that observe the child.
@@ -99,7 +99,7 @@ class _Chain:
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
         # About how many rows observe a column together with its parent.
-        self.pairs = sample.n_rows * (1 - sample.missing.mean()) ** 2
+        self.pairs = sample.n_rows * (1 - sample.rate.mean()) ** 2
         self.noise = np.ones(len(sample.Z))
         self.prior = WEAKEST_PRIOR
         self.random = np.random.default_rng(0)
@@ -155,27 +155,21 @@ class _Chain:
         return Regressions(candidates, coef, intercept, noise)
 
     def redraw(self, fit: Regressions) -> None:
-        Z, order, root = self.sample.Z, fit.parents.order, fit.root()
-        transpose = root.T.tocsr()
-        precision = csr_parts(transpose @ root)
-        pull = transpose @ (fit.intercept / np.sqrt(fit.noise))
-        offsets = self.random.integers(len(self.normals) - Z.shape[1], size=len(Z), dtype=np.intp)
-        work = np.diff(precision[0])[order] + 4
-
-        def sweep(rows: slice) -> None:
-            for block in _batches((rows.stop - rows.start) * work, share=False):
-                checkpoint()
-                gibbs.redraw(
-                    Z, self.sample.missing, rows.start, rows.stop, *precision, pull, self.normals,
-                    order[block], offsets[block],
-                )  # fmt: skip
-
-        # Rows are independent. Strips of them are long enough for vector loops, and for a thread.
-        parallel_map(sweep, even_blocks(Z.shape[1], 1, max(STRIP, STRIP_FLOPS // work.sum())))
+        Z, missing, parents = self.sample.Z, self.sample.missing, fit.parents
+        p, n = Z.shape
+        offsets = self.random.integers(len(self.normals) - n, size=p, dtype=np.intp)
+        sweep = gibbs.Sweep(
+            parents.order, offsets, parents.indptr, parents.columns, fit.coef, fit.intercept,
+            fit.noise,
+        )  # fmt: skip
+        parallel_map(
+            lambda rows: sweep.run(Z, missing, self.normals, rows.start, rows.stop, stop_byte()),
+            even_blocks(n, 1, max(SWEEP_ROWS, SWEEP_WORK // (p + len(fit.coef)))),
+        )
 
 
-def _batches(flops: np.ndarray, *, share: bool = True) -> list[slice]:
-    """Runs of consecutive items, each worth one short kernel call, and enough to `share` out."""
-    size = np.clip((flops.sum() + 1) / 4, CALL_FLOPS / 50, CALL_FLOPS) if share else CALL_FLOPS
+def _batches(flops: np.ndarray) -> list[slice]:
+    """Runs of consecutive items, each worth one short kernel call, and enough to share out."""
+    size = np.clip((flops.sum() + 1) / 4, CALL_FLOPS / 50, CALL_FLOPS)
     cuts = [0, *(np.flatnonzero(np.diff(np.cumsum(flops) // size)) + 1), len(flops)]
     return [slice(*ends) for ends in pairwise(cuts)]

@@ -62,7 +62,7 @@ class LowRankLaw(Law):
             block -= self._iterate(missing, self.precision_times(block))
         else:
             # z_M = D_M V_M' (I - V_M D_M V_M')^-1 V z, with z_M = 0 on the right.
-            block += self._solve_core(missing, block @ self.V.T) @ self.V * self._noise * missing
+            block += self._solve_core(missing, block.dot(self.V.T)) @ self.V * self._noise * missing
         Z[rows] = block
 
     def variances(self, missing: Mask) -> Array:
@@ -78,13 +78,13 @@ class LowRankLaw(Law):
             return self._iterate(missing, missing * contrast) @ contrast
         # b_M' D_M b_M + t'(I - V_M D_M V_M')^-1 t, for t = V_M D_M b_M
         weighted = missing * (contrast * self._noise)
-        T = weighted @ self.V.T
+        T = weighted.dot(self.V.T)
         return weighted @ contrast + np.sum(T * self._solve_core(missing, T.copy()), axis=1)
 
     def precision_times(self, Z: np.ndarray) -> np.ndarray:
         Z = Z.astype(self.V.dtype, copy=False)
         product = Z * self.inverse_noise
-        product -= (Z @ self.V.T) @ self.V
+        product -= Z.dot(self.V.T) @ self.V  # `@` holds the GIL if its result is small
         return product
 
     def precision_diagonal(self) -> Array:

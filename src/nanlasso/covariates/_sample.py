@@ -1,6 +1,7 @@
 """The rows from which the sparse models are estimated."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -64,6 +65,11 @@ class Sample:
         Z, missing = (_transposed(table, rows) for table in (values, gaps))
         keys = np.argsort(np.argsort(Z @ np.linspace(-1, 1, len(rows), dtype=np.float32)))
         return cls(Z, missing, copies if gaps.any() else 1, keys)
+
+    @cached_property
+    def rate(self) -> np.ndarray:
+        """Each column's share of gaps."""
+        return self.missing.view(np.uint8).sum(axis=1, dtype=np.uint32) / self.missing.shape[1]
 
     @property
     def n_rows(self) -> int:

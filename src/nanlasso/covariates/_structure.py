@@ -106,7 +106,7 @@ def _follows_column_order(sample: Sample, information: "csr_array", threshold: f
     linked = strongest > threshold
     if linked.sum() < BAND:
         return False
-    near, far = best_at((1, 2))[linked], best_at((p // 2 - 1, p // 2))[linked]
+    near, far = np.array(parallel_map(best_at, [(1, 2), (p // 2 - 1, p // 2)]))[:, linked]
     nearly_best = near > 0.75 * np.sqrt(-np.expm1(-strongest[linked]))
     return bool(nearly_best.mean() > 0.5 and (near > far).mean() > 0.7)
 

@@ -10,7 +10,7 @@ from ..common.blas cimport axpy, dot, potrf, syrk, trsv
 from ..common.buffer cimport copy, fill, reserve
 from ..common.watch cimport VECTOR_COST, spend
 from .gap cimport penalty, residual_square
-from .state cimport Column, Solver, WorkingSet
+from .state cimport NEAR, Column, Solver, WorkingSet
 from .working_set cimport column_at, gram_gradient, prepare_columns, residual, step_and_dot
 
 # A rough solve may leave a gap of this share of the penalty term.
@@ -35,7 +35,7 @@ cdef int _evaluate(Solver* s, const Descent* d, const double* coef, double* stat
 
 
 cdef Py_ssize_t cycle(Solver* s, Descent* d, Py_ssize_t sweeps, double target) except -1 nogil:
-    """Sweep the active and violating columns, extrapolate, and update the gradient.
+    """Sweep the columns that are active or near their bound, extrapolate, and update the gradient.
 
     Returns the number of sweeps, which ends early if the gap seems to be down to `target`.
     """
@@ -56,12 +56,11 @@ cdef Py_ssize_t cycle(Solver* s, Descent* d, Py_ssize_t sweeps, double target) e
 
 cdef void _list_movers(Solver* s, Descent* d) noexcept nogil:
     cdef WorkingSet* w = &s.work
+    cdef double near = NEAR * d.alpha * s.l1_ratio
     cdef Py_ssize_t k
     d.count = 0
     for k in range(w.size):
-        if w.norm[k] > 0 and (
-            w.coef[k] != 0 or fabs(w.gradient[k]) > d.alpha * s.l1_ratio * w.factor[k]
-        ):
+        if w.norm[k] > 0 and (w.coef[k] != 0 or fabs(w.gradient[k]) > near * w.factor[k]):
             s.chosen[d.count] = k
             d.count += 1
 

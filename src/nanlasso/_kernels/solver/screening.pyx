@@ -5,12 +5,10 @@ from libc.math cimport INFINITY, copysign, fabs, sqrt
 from ..common.watch cimport VECTOR_COST
 from .cholesky cimport drop_zeros
 from .ranking cimport keep_best
-from .state cimport Solver, WorkingSet
+from .state cimport NEAR, Solver, WorkingSet
 from .working_set cimport admit, retain, support_size
 
-# A column joins when its gradient is within this share of its bound, or is on course to reach it.
-cdef double NEAR = 0.9
-# It may leave when its entry is expected below this share of the last newcomer's.
+# A column may leave when its entry is expected below this share of the last newcomer's.
 cdef double COLD = 0.8
 
 

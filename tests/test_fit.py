@@ -131,6 +131,13 @@ def test_rows_without_a_response_or_weight_inform_only_the_covariate_model():
     assert (missing.n_rows, missing.n_rows_used, missing.n_rows_without_response) == (100, 70, 30)
 
 
+def test_a_fold_is_not_lost_in_the_rounding_of_a_far_heavier_one():
+    X, y, _ = gappy(100, 4)
+    near, far = (nanlasso.fit(X, y, sample_weight=np.r_[w, np.ones(99)]) for w in (1e9, 1e20))
+    assert far.coef.any()
+    assert_allclose(far.coef, near.coef, rtol=1e-4)
+
+
 @pytest.mark.parametrize("method", ["lasso", "sqrt"])
 @pytest.mark.parametrize("shape", SHAPES)
 def test_constant_response(shape, method):

@@ -39,7 +39,13 @@ class Folds:
     ) -> "Folds":
         """From the cross-products of the parts of a partition, each held out in turn."""
         whole = Products.total(parts)
-        trains = [partial(whole.problem, without=part) for part in parts]
+
+        def train(held_out: Products, settings: Settings) -> Problem:
+            if held_out.weight < 0.999 * whole.weight:  # or else the difference would be rounding
+                return whole.problem(settings, without=held_out)
+            return Products.total([p for p in parts if p is not held_out]).problem(settings)
+
+        trains = [partial(train, part) for part in parts]
         return cls(whole, list(map(Fold, trains, tests or parts)))
 
     @classmethod

@@ -41,7 +41,7 @@ class Products:
             for other in others:
                 matrix[rows] += other[rows]
 
-        parallel_map(add, row_blocks(*first.shape, CACHE_ENTRIES))
+        parallel_map(add, row_blocks(len(first), len(first), CACHE_ENTRIES))
         return Products(matrix, sum(part.n_rows for part in parts), parts[0].fit_intercept)
 
     def mapped(self, shift: Array, gain: Array) -> "Products":

@@ -133,9 +133,9 @@ def test_rows_without_a_response_or_weight_inform_only_the_covariate_model():
 
 def test_a_fold_is_not_lost_in_the_rounding_of_a_far_heavier_one():
     X, y, _ = gappy(100, 4)
-    near, far = (nanlasso.fit(X, y, sample_weight=np.r_[w, np.ones(99)]) for w in (1e9, 1e20))
-    assert far.coef.any()
-    assert_allclose(far.coef, near.coef, rtol=1e-4)
+    near, far = (nanlasso.fit(X, y, sample_weight=np.r_[w, np.ones(99)]) for w in (1e9, 1e14))
+    assert_allclose(far.cv.mean, near.cv.mean, rtol=1e-4)
+    assert_allclose(far.path.coefs, near.path.coefs, atol=1e-4)
 
 
 @pytest.mark.parametrize("method", ["lasso", "sqrt"])

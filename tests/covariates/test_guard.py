@@ -88,3 +88,16 @@ def test_selection_finds_what_a_sort_does(n, levels, in_order, seed):
     high = ordered[-1 - (np.sum(values > median) + 5) // 10]
     column = np.insert(ordered if in_order else values, [0, n // 2], np.nan)
     assert median_and_tails(column[None])[:, 0].tolist() == [n, median, low, high]
+
+
+@pytest.mark.parametrize("cls", [AR1, Graph, Dense, Factor])
+def test_the_largest_doubles_give_finite_imputations_even_in_a_column_with_no_fences(cls):
+    X = with_gaps(simulate.ar1(12, 0.9).sample(200), 0.7)
+    huge = np.sign(X) * 1.7e308
+    X[8:, 5] = np.nan
+    assert np.isfinite(cls().fit(X).impute(huge)).all()
+
+
+def test_a_model_with_no_guard_refuses_a_value_that_would_overflow():
+    with pytest.raises(ValueError, match="column 2 that is over 1e"):
+        Gaussian(precision=simulate.ar1(3).precision).impute([[0, np.nan, -1.7e308]])

@@ -12,6 +12,9 @@ from ._guard import Guard
 from ._law import Law
 from ._moments import as_block, reciprocal, subset
 
+#: A reading this many standard deviations out could overflow a law's arithmetic.
+FARTHEST = 1e280
+
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
@@ -85,11 +88,15 @@ class Estimate:
             return np.repeat([[-np.inf], [np.inf]], len(self.mean), axis=1)
         return as_block(self.bounds)
 
+    @cached_property
+    def _limits(self) -> Array:
+        return np.repeat([[-FARTHEST], [FARTHEST]], len(self._index), axis=1)
+
     def impute(self, X: np.ndarray, out: Array) -> None:
         """Write X to `out`, with each gap filled."""
         block = as_block(X, out)
         Z = self._standardise(block)
-        (self._guard or self.law).fill(Z)
+        (self._guard.fill if self._guard else self._fill_trusting)(Z)
         kernel.complete(block, self._position, self.mean, self.scale, self._bounds, Z, out)
         if self.partner:
             other = np.empty(out.shape)
@@ -114,6 +121,15 @@ class Estimate:
         own = self.law.contrast_variances(np.isnan(self._standardise(X)), contrast)
         other = self.partner.contrast_variances(X, coef) if self.partner else own
         return own + self.share * (other - own)
+
+    def _fill_trusting(self, Z: Array) -> None:
+        """`law.fill`, if it cannot overflow."""
+        if (far := kernel.beyond(Z, self._limits)).any():
+            raise ValueError(
+                f"X has a value in column {self._index[far.any(axis=0).argmax()]} that is over "
+                f"{FARTHEST:.0e} standard deviations from the mean. Use NaN if it marks a gap."
+            )
+        self.law.fill(Z)
 
     def _standardise(self, X: np.ndarray) -> Array:
         Z = np.empty((len(X), len(self._index)))

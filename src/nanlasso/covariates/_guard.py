@@ -23,7 +23,7 @@ class Guard:
     """
 
     def __init__(self, law: Law, fences: Array, spread: Array) -> None:
-        self.law, self.fences, self.spread = law, fences, spread
+        self.law, self.fences, self.spread = law, _capped(fences), spread
         #: pull / unit is the standardised residual, given the rest of the completed row.
         self.unit = np.sqrt(law.precision_diagonal()) * spread
 
@@ -31,7 +31,7 @@ class Guard:
         """`law.fill(Z)`, with wild readings taken as gaps. Returns where they and the gaps were."""
         missing, suspect = np.isnan(Z), beyond(Z, self.fences)
         places = rows, columns = np.divmod(np.flatnonzero(suspect), Z.shape[1])
-        Z[places] = readings = np.minimum(np.maximum(Z[places], -LARGEST), LARGEST)
+        Z[places] = readings = _capped(Z[places])
         self.law.fill(Z)
         if len(rows):
             rows = rows[self._arouses_doubt(columns, readings, self.law.pulls(Z, rows, columns))]
@@ -102,3 +102,7 @@ class Guard:
         Z = np.ascontiguousarray(np.where(ignored, np.nan, Z))
         self.law.fill(Z)
         return Z
+
+
+def _capped(Z: Array) -> Array:
+    return np.minimum(np.maximum(Z, -LARGEST), LARGEST)

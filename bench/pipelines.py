@@ -6,6 +6,7 @@ bench/run pipelines.py [fitted] [default] [threads]
 import sys
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from cases import DATA, draw_response, load, standardise
@@ -39,9 +40,12 @@ def by_spsolve(precision: sparse.csr_array, Z: np.ndarray) -> np.ndarray:
 
 def fitted() -> str:
     Z = hidden(BAND.sample(1000))
+    fortran = np.asfortranarray(Z)
     known = Gaussian(precision=BAND.precision)
     np.testing.assert_allclose(known.impute(Z), by_spsolve(BAND.precision, Z), atol=1e-8)
-    means = best_time(lambda: SimpleImputer().fit_transform(Z), 0.5)
+    means, fortran_means = (
+        best_time(lambda X=X: SimpleImputer().fit_transform(X), 0.5) for X in (Z, fortran)
+    )
     solve = best_time(lambda: by_spsolve(BAND.precision, Z), 1)
     models = {
         "`Gaussian(precision=K)`": known,
@@ -52,9 +56,16 @@ def fitted() -> str:
     rows = []
     for name, model in models.items():
         ours = best_time(lambda model=model: model.impute(Z), 0.5)
-        rows.append([name, milliseconds(ours), f"{means / ours:.1f}", f"{solve / ours:.0f}"])
-    peers = f"`SimpleImputer` ({milliseconds(means)} ms)", f"`spsolve` ({milliseconds(solve)} ms)"
-    return markdown(["Fitted model", "`impute`, ms", *(f"Ratio to {peer}" for peer in peers)], rows)
+        in_fortran = best_time(lambda model=model: model.impute(fortran), 0.5)
+        ratios = f"{means / ours:.1f}", f"{fortran_means / in_fortran:.1f}", f"{solve / ours:.0f}"
+        rows.append([name, milliseconds(ours), *ratios])
+    header = [
+        "Fitted model",
+        "`impute`, ms",
+        f"Ratio to `SimpleImputer` ({milliseconds(means)} ms)",
+    ]
+    header += ["The same in Fortran order", f"Ratio to `spsolve` ({milliseconds(solve)} ms)"]
+    return markdown(header, rows)
 
 
 def tables() -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
@@ -96,6 +107,13 @@ def default() -> str:
     return markdown(header, [*rows, ["Geometric mean", "", "", *means]])
 
 
+def bare_products(n_threads: int) -> None:
+    """Work with no serial part, which shows what the machine's second core can give."""
+    A = np.ones((400, 400))
+    with ThreadPoolExecutor(n_threads) as pool:
+        list(pool.map(lambda _: A.dot(A)[0, 0], range(80)))
+
+
 def threads() -> str:
     rng = np.random.default_rng(0)
     X, wide = BAND.sample(1000), simulate.factor(5000).sample(300)
@@ -104,6 +122,7 @@ def threads() -> str:
     tall, model = hidden(BAND.sample(20000)), Graph(BAND.adjacency).fit(Z)
     small, target = Z[:100, :50].copy(), y[:100]
     calls = {
+        "Bare matrix products, for comparison": bare_products,
         "`Graph.impute`, 20000 x 1200": lambda k: model.impute(tall, n_threads=k),
         "`fit` with a fitted model, 1000 x 1200": lambda k: nanlasso.fit(
             Z, y, covariates=model, n_threads=k

@@ -11,7 +11,7 @@ from .._kernels.impute.columns import neighbour_sums
 from .._threads import parallel_map, row_blocks
 from ._base import CovariateModel, Estimate
 from ._moments import column_moments, standardised, subset
-from ._sample import sample_rows
+from ._rows import sample_rows
 from ._sparse_law import SparseLaw
 
 LARGEST_PHI = 1 - 1e-7

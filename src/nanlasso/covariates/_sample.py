@@ -1,4 +1,4 @@
-"""The rows from which the sparse models are estimated."""
+"""The standardised sample from which a graph's precision is estimated."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,25 +10,10 @@ from numpy.typing import NDArray
 from .._threads import even_blocks, parallel_map, row_blocks
 from ._law import Mask
 from ._moments import Moments, standardised, subset
+from ._rows import sample_rows
 
 #: Small tables are repeated up to this many rows, so that each gap is drawn several times.
 FEWEST_ROWS = 512
-
-
-def sample_rows(X: np.ndarray) -> np.ndarray:
-    """X, or a fixed random sample of its rows if more would barely change a sparse model."""
-    return random_rows(X, min(max((1 << 23) // X.shape[1], 4096), 16384))
-
-
-def random_rows(X: np.ndarray, size: int) -> np.ndarray:
-    """X, or if it is longer, `size` of its rows: the same ones on every call."""
-    return X if len(X) <= size else X[random_indices(len(X), size)]
-
-
-def random_indices(n: int, size: int) -> np.ndarray:
-    if n <= size:
-        return np.arange(n)
-    return np.sort(np.random.default_rng(0).choice(n, size, replace=False))
 
 
 @dataclass(frozen=True)

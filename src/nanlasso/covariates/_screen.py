@@ -9,7 +9,7 @@ from .._threads import even_blocks, parallel_map, row_blocks
 from ._algebra import product
 from ._law import Mask
 from ._moments import as_block
-from ._sample import random_rows
+from ._rows import by_blocks, random_rows
 
 # Distances are in units of a column's reach: on each side of its median, the distance that covers
 # nine tenths of the values on that side. For a Gaussian, that is 1.64 standard deviations.
@@ -42,10 +42,11 @@ def screen(X: np.ndarray) -> tuple[np.ndarray, Array]:
         return inside[~_borne_out(X[:, window], *places, sample[:, window], summary[:, window])]
 
     found = np.concatenate(parallel_map(wild, row_blocks(X.shape[1], 1, WINDOW)))
+    screened = X
     if len(found):
-        X = X.copy()
-        X[rows[found], columns[found]] = np.nan
-    return X, summary[0] + FENCE * summary[1:]
+        screened = by_blocks(X.shape, X.dtype, lambda part: X[part])
+        screened[rows[found], columns[found]] = np.nan
+    return screened, summary[0] + FENCE * summary[1:]
 
 
 def _median_and_reach(X: np.ndarray) -> Array:

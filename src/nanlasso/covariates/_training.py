@@ -1,7 +1,6 @@
 """The standardised sample that `Dense`, `Factor` and `Auto` learn from."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +12,7 @@ from ._holdout import choose_hidden, loss
 from ._independent import IndependentLaw
 from ._law import Law, without_gaps
 from ._moments import column_moments, standardised, subset
-from ._sample import random_indices
+from ._rows import by_blocks, random_indices
 from ._screen import screen
 
 #: A sample holds this many entries, or ten rows for each column, up to the larger limit.
@@ -36,15 +35,16 @@ class Training:
         self.moments = column_moments(X)
         varying = np.flatnonzero(self.moments.scale > 0)
         #: The visible entries, with NaN elsewhere, and the column of X behind each column here.
-        self.visible, self.columns = Z, _ = self._sorted_sample(X, varying)
+        self.visible, self.columns = self._sorted_sample(X, varying)
+        Z = self.visible
         self.n, self.p = Z.shape
         #: The real gaps, and their share of each column.
         self.gaps = np.empty(Z.shape, dtype=bool)
         self.rate, self.bounds = self._survey()
+        hidden = choose_hidden(self.gaps, self.rate) if self.learnable else np.zeros(Z.shape, bool)
         #: The gaps with the hidden entries, and the rows and columns of those.
-        self.missing = choose_hidden(self.gaps, self.rate) if self.learnable else self.gaps & False
-        self.hidden = np.divmod(np.flatnonzero(self.missing), max(self.p, 1))
-        self.missing |= self.gaps
+        self.missing = self.gaps | hidden
+        self.hidden = np.divmod(np.flatnonzero(hidden), max(self.p, 1))
         self.truth = Z[self.hidden].astype(np.float64)
         Z[self.hidden] = np.nan
         self._hidden_bounds = self.bounds.take(self.hidden[1], axis=1)
@@ -68,7 +68,8 @@ class Training:
 
     def zero_filled(self) -> np.ndarray:
         """A copy of the visible entries, with 0 elsewhere."""
-        return _by_blocks(self.visible.shape, self.visible, without_gaps)
+        Z = self.visible
+        return by_blocks(Z.shape, Z.dtype, lambda rows: without_gaps(Z[rows]))
 
     def estimate(self, law: Law, centre: np.ndarray, spread: Array | None = None) -> Estimate:
         """The model in the data's units, given the law of this sample's rows about `centre`."""
@@ -85,8 +86,8 @@ class Training:
         """The visible entries in the columns of X, where those that do not vary are empty."""
         position = np.full(len(self.moments.mean), -1)
         position[self.columns] = np.arange(self.p)
-        shape = self.n, len(position)
-        table = _by_blocks(shape, self.visible, lambda Z: Z.take(position, axis=1))
+        Z, shape = self.visible, (self.n, len(position))
+        table = by_blocks(shape, Z.dtype, lambda rows: Z[rows].take(position, axis=1))
         table[:, position < 0] = np.nan
         if revealed:
             table[self.hidden[0], self.columns[self.hidden[1]]] = self.truth
@@ -131,8 +132,8 @@ class Training:
         row_order = row_order[row_keys[row_order] > -len(varying)]
         order = np.argsort(column_keys.astype(np.float32), kind="stable")
         shape = len(row_order), len(order)
-        Z = _by_blocks(shape, row_order, lambda rows: Z[rows].take(order, axis=1), Z.dtype)
-        return Z, varying[order]
+        table = by_blocks(shape, Z.dtype, lambda part: Z[row_order[part]].take(order, axis=1))
+        return table, varying[order]
 
     def _survey(self) -> tuple[Array, Array]:
         """Mark the gaps. Returns their share of each column, and the columns' bounds.
@@ -153,18 +154,6 @@ class Training:
         bounded = piles >= np.maximum(4, count / 50)
         bounded |= piles.sum(axis=0) >= np.maximum(count, 10)
         return totals[0] / max(self.n, 1), np.where(bounded, extremes, [[-np.inf], [np.inf]])
-
-
-def _by_blocks(
-    shape: tuple[int, int],
-    source: np.ndarray,
-    make: Callable[[np.ndarray], np.ndarray],
-    dtype: np.dtype | None = None,
-) -> np.ndarray:
-    """`make(source)`, of this shape, a block of rows at a time."""
-    out = np.empty(shape, source.dtype if dtype is None else dtype)
-    parallel_map(lambda rows: np.copyto(out[rows], make(source[rows])), even_blocks(*shape))
-    return out
 
 
 class TrainedModel(CovariateModel):

@@ -79,7 +79,7 @@ def inverse_from(L: np.ndarray) -> np.ndarray:
     def panel(part: slice) -> None:
         rest, rows = L[part.start :, part.start :], out[part, part.start :]
         triangular.solve(rest, rows, right=True, transposed=True)
-        triangular.solve(rest, rows, right=True)
+        triangular.solve(rest, rows, right=True, transposed=False)
         out[part, part] = (out[part, part] + out[part, part].T) / 2
         out[part.stop :, part] = out[part, part.stop :].T
 

@@ -68,7 +68,7 @@ class DenseLaw(Law):
         for places, factor in self._long(missing):
             block = B[places]
             triangular.solve(factor, block, right=True, transposed=True)
-            triangular.solve(factor, block, right=True)
+            triangular.solve(factor, block, right=True, transposed=False)
             out[places] = block
         return out
 

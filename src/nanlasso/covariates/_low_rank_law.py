@@ -43,7 +43,7 @@ class LowRankLaw(Law):
         L = cholesky(np.eye(len(W), dtype=W.dtype) + cross_product(W.T))
 
         def whiten(part: slice) -> None:
-            triangular.solve(L, W[:, part])
+            triangular.solve(L, W[:, part], right=False, transposed=False)
             W[:, part] *= root[part]
 
         parallel_map(whiten, even_blocks(W.shape[1], len(W), 4 * BLOCK_ENTRIES))

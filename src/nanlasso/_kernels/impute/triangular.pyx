@@ -6,7 +6,7 @@ from scipy.linalg.cython_blas cimport dtrsm, strsm
 from ..common.blas cimport real
 
 
-def solve(const real[:, :] L, real[:, :] B, *, bint right=False, bint transposed=False):
+def solve(const real[:, :] L, real[:, :] B, bint right, bint transposed):
     """B = op(L)^-1 B, or B op(L)^-1 on the `right`, for a lower-triangular L.
 
     Each row of both must be contiguous, and neither may be empty.

@@ -131,9 +131,15 @@ def test_rows_without_a_response_or_weight_inform_only_the_covariate_model():
     assert (missing.n_rows, missing.n_rows_used, missing.n_rows_without_response) == (100, 70, 30)
 
 
+def test_a_column_too_small_to_standardise_is_named():
+    X, y, _ = gappy(100, 4)
+    with pytest.raises(ValueError, match="column 2 has values of size"):
+        nanlasso.fit(X * [1, 1, 1e-310, 1], y)
+
+
 def test_a_fold_is_not_lost_in_the_rounding_of_a_far_heavier_one():
     X, y, _ = gappy(100, 4)
-    near, far = (nanlasso.fit(X, y, sample_weight=np.r_[w, np.ones(99)]) for w in (1e9, 1e14))
+    near, far = (nanlasso.fit(X, y, sample_weight=np.r_[w, np.ones(99)]) for w in (1e9, 1e20))
     assert_allclose(far.cv.mean, near.cv.mean, rtol=1e-4)
     assert_allclose(far.path.coefs, near.path.coefs, atol=1e-4)
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from ._arrays import Array, read_vector
 from ._inputs import read_response, read_table, read_weights
-from ._prepare import Units, pooled, standardised_products
+from ._prepare import Units, standardised_products
 from ._problem import Indices
 from ._samples import Products, Rows
 from ._threads import row_blocks, use_threads
 from .covariates._base import CovariateModel
-from .covariates._moments import Moments, column_moments
+from .covariates._moments import Moments, column_moments, pooled
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from ._arrays import (
 )
 from ._magnitudes import check_magnitude
 from ._schema import Schema
-from ._threads import row_blocks
+from ._threads import parallel_map, row_blocks
 
 #: BLAS counts rows and columns in 32 bits.
 MAX_DIMENSION = 2**31 - 1
@@ -33,14 +33,18 @@ def read_table(X: Any, schema: Schema | None = None) -> tuple[NDArray[np.floatin
     With the schema of an earlier table, X is matched to that table, and may be a single row.
     """
     values, schema = read_matrix(X, schema, "X")
+    refuse_infinity(values, schema)
+    return values, schema
+
+
+def refuse_infinity(values: np.ndarray, schema: Schema) -> None:
     stored = values if values.flags.c_contiguous else values.T
-    if any(np.isinf(stored[rows]).any() for rows in row_blocks(*stored.shape)):
+    if any(parallel_map(lambda rows: np.isinf(stored[rows]).any(), row_blocks(*stored.shape))):
         row, column = _first(np.isinf(values))
         raise ValueError(
             f"X holds infinity in row {row}, {schema.place_of(column)}. "
             "Replace it with a number, or with NaN if the value is unknown."
         )
-    return values, schema
 
 
 def write_table(values: Array, schema: Schema, like: Any) -> Any:

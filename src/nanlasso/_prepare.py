@@ -13,7 +13,7 @@ from ._samples import Products, Rows
 from ._tables import quote
 from ._threads import parallel_map, row_blocks
 from .covariates._base import CovariateModel
-from .covariates._moments import Moments, column_extremes, mean_and_scale, reciprocal
+from .covariates._moments import TINY, Moments, column_extremes, mean_and_scale, reciprocal
 from .covariates._resolve import fitted_model
 
 
@@ -77,6 +77,8 @@ def prepare(table: Table, covariates: Any, standardize: bool, fit_intercept: boo
     model = fitted_model(covariates, table.values, table.schema)
     values = table.usable_values()
     count, low, high = column_extremes(values)
+    for j in np.flatnonzero((low < high) & (high - low < 2 * TINY) & bool(standardize))[:1]:
+        check_magnitude(high[j] - low[j], f"In X, {table.schema.place_of(j)}")
     complete = count.min() == len(values)
     X = np.array(values, np.float64, order="C") if complete else model._impute_values(values)
     y, weights = table.y[table.usable], table.weights[table.usable]
@@ -110,18 +112,6 @@ def standardised_products(
     for k, part in enumerate(parts):
         parts[k] = part.mapped(shift, gain)
     return units
-
-
-def pooled(a: Moments, b: Moments) -> Moments:
-    """The moments of two sets of rows together."""
-    count = a.count + b.count
-    share, step = b.count / np.maximum(count, 1), b.mean - a.mean
-    within = np.hypot(np.sqrt(1 - share) * a.scale, np.sqrt(share) * b.scale)
-    scale = np.hypot(within, np.sqrt(share * (1 - share)) * step)
-    empty = [a.count == 0, b.count == 0]
-    low = np.select(empty, [b.low, a.low], np.minimum(a.low, b.low))
-    high = np.select(empty, [b.high, a.high], np.maximum(a.high, b.high))
-    return Moments(count, a.mean + share * step, scale, low, high)
 
 
 def choose_units(

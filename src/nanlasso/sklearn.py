@@ -63,14 +63,23 @@ class ConditionalImputer(TransformerMixin, _AcceptsGaps):
         self.n_threads = n_threads
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        values, self._schema = read_table(self._validate(X))
-        with use_threads(self.n_threads, values.size):
-            self.covariates_ = fitted_model(self.covariates, values, self._schema)
+        self._fit(X)
         return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        return self._impute(self._fit(X))
 
     def transform(self, X: Any) -> Array:
         check_is_fitted(self, "covariates_")
-        values, _ = read_table(self._validate(X, self._schema), self._schema)
+        return self._impute(read_table(self._validate(X, self._schema), self._schema)[0])
+
+    def _fit(self, X: Any) -> np.ndarray:
+        values, self._schema = read_table(self._validate(X))
+        with use_threads(self.n_threads, values.size):
+            self.covariates_ = fitted_model(self.covariates, values, self._schema)
+        return values
+
+    def _impute(self, values: np.ndarray) -> Array:
         with use_threads(self.n_threads, values.size):
             return self.covariates_._impute_values(values)
 

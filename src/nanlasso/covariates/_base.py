@@ -7,7 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._inputs import Array, Schema, read_table, write_features, write_table
+from .._inputs import (
+    Array,
+    Schema,
+    read_matrix,
+    read_table,
+    refuse_infinity,
+    write_features,
+    write_table,
+)
 from .._tables import as_probabilities
 from .._threads import parallel_map, use_threads
 from ._estimate import Estimate
@@ -78,8 +86,9 @@ class CovariateModel(ABC):
     ) -> Any:
         n_features = len(self._fitted_estimate().mean)
         is_row = self.schema is None and np.ndim(X) == 1
-        values, schema = read_table(X, Schema(n_features) if is_row else self.schema)
+        values, schema = read_matrix(X, Schema(n_features) if is_row else self.schema, "X")
         with use_threads(n_threads, values.size):
+            refuse_infinity(values, schema)
             return write(method(values), schema, X)
 
     # The methods below take validated arrays, for the rest of the package.

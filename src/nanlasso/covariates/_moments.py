@@ -32,6 +32,18 @@ def column_moments(X: np.ndarray) -> Moments:
     return Moments(count, *mean_and_scale(X, low, high, np.ones(len(X)), count), low, high)
 
 
+def pooled(a: Moments, b: Moments) -> Moments:
+    """The moments of two sets of rows together."""
+    count = a.count + b.count
+    share, step = b.count / np.maximum(count, 1), b.mean - a.mean
+    within = np.hypot(np.sqrt(1 - share) * a.scale, np.sqrt(share) * b.scale)
+    scale = np.hypot(within, np.sqrt(share * (1 - share)) * step)
+    empty = [a.count == 0, b.count == 0]
+    low = np.select(empty, [b.low, a.low], np.minimum(a.low, b.low))
+    high = np.select(empty, [b.high, a.high], np.maximum(a.high, b.high))
+    return Moments(count, a.mean + share * step, scale, low, high)
+
+
 def column_extremes(X: np.ndarray) -> tuple[Array, Array, Array]:
     """Each column's count of values, and the least and greatest of them, which are 0 if none."""
     parts = _accumulate(
@@ -62,8 +74,13 @@ def mean_and_scale(
     def add(block: Array, rows: slice, out: Array) -> None:
         columns.power_sums(block, weights[rows], origin, gain, *out)
 
-    first, second = _accumulate(X, [0, 0], add).sum(axis=0) * reciprocal(totals, 0.0)
-    return origin + unit * first, unit * np.sqrt(np.maximum(second - first**2, 0))
+    for _ in range(2):
+        first, second = _accumulate(X, [0, 0], add).sum(axis=0) * reciprocal(totals, 0.0)
+        origin, variance = origin + unit * first, np.maximum(second - first**2, 0)
+        # Where nearly all the weight lies at one end of the range, sum again about the mean.
+        if (variance >= 1e-6 * second).all():
+            break
+    return origin, unit * np.sqrt(variance)
 
 
 def _accumulate(

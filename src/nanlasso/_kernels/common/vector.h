@@ -11,11 +11,11 @@
 
 /* One build serves every x86-64 machine: the loader picks the clone that the CPU can run. */
 #if defined(__x86_64__) && defined(__GLIBC__) && (defined(__clang__) ? __clang_major__ >= 14 : __GNUC__ >= 12)
-#define VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v3", "default"), unused))
+#define VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v3", "default")))
 #else
 #define VECTOR_CLONES
 #endif
-#define VECTOR_LOOP VECTOR_CLONES static
+#define VECTOR_LOOP VECTOR_CLONES static inline
 
 /* With u = (x - shift) * root, put u'root, u'u and u'y in sum, square and cross: for two contiguous
    columns, of which the second's results go at `next`, or added up along four contiguous rows. */
@@ -104,8 +104,13 @@ VECTOR_LOOP void add_eight_multiples(ptrdiff_t n, const double **x, const double
     }
 }
 
-/* A cdef function that returns `vectorised` in place of void gets the same clones. */
+/* A cdef function that returns `vectorised` in place of void gets the same clones, except under
+   clang, which refuses them beside the `unused` that Cython writes. */
+#ifdef __clang__
+#define vectorised void
+#else
 #define vectorised VECTOR_CLONES void
+#endif
 
 /* Numbers that +, - and * take all at once. PACKS of these fill a cache line. */
 #ifdef __GNUC__

@@ -15,6 +15,7 @@ from ._threads import parallel_map, row_blocks
 from .covariates._base import CovariateModel
 from .covariates._moments import TINY, Moments, column_extremes, mean_and_scale, reciprocal
 from .covariates._resolve import fitted_model
+from .covariates._rows import by_blocks
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,10 @@ def prepare(table: Table, covariates: Any, standardize: bool, fit_intercept: boo
     count, low, high = column_extremes(values)
     for j in np.flatnonzero((low < high) & (high - low < 2 * TINY) & bool(standardize))[:1]:
         check_magnitude(high[j] - low[j], f"In X, {table.schema.place_of(j)}")
-    complete = count.min() == len(values)
-    X = np.array(values, np.float64, order="C") if complete else model._impute_values(values)
+    if count.min() == len(values):
+        X = by_blocks(values.shape, np.dtype(np.float64), lambda rows: values[rows])
+    else:
+        X = model._impute_values(values)
     y, weights = table.y[table.usable], table.weights[table.usable]
     shares = weights / weights.sum()
     # A column with one observed value need not be constant once it is completed.

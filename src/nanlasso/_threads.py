@@ -4,13 +4,13 @@ Threads live only within one `use_threads`, so a forked child inherits none.
 """
 
 import os
-import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from ._blas_threads import single_threaded_blas
 
@@ -28,35 +28,11 @@ class _Abandoned(BaseException):
     """Ends a task whose map has already failed."""
 
 
-class _Crew:
-    """The threads of one public call, the caller's among them. The others start when needed."""
+class _Crew(NamedTuple):
+    """The threads of one public call: the caller's, and a pool that starts the others as needed."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._helpers: list[threading.Thread] = []
-
-    def offer(self, job: Callable[[], None], n_helpers: int) -> None:
-        for _ in range(n_helpers):
-            self._jobs.put(job)
-        while len(self._helpers) < n_helpers:
-            self._helpers.append(threading.Thread(target=self._serve, daemon=True))
-            self._helpers[-1].start()
-
-    def _serve(self) -> None:
-        while job := self._jobs.get():
-            job()
-            job = None  # which frees its arrays
-
-    def dismiss(self) -> None:
-        for _ in self._helpers:
-            self._jobs.put(None)
-        for helper in self._helpers:
-            if helper.is_alive():
-                helper.join()
-
-
-_ALONE = _Crew(1)
+    size: int
+    pool: ThreadPoolExecutor
 
 
 def available_threads() -> int:
@@ -68,7 +44,7 @@ def available_threads() -> int:
 
 def thread_budget() -> int:
     """How many threads `parallel_map` would use here: 1 inside one of its tasks."""
-    return (_crew.get() or _ALONE).size
+    return crew.size if (crew := _crew.get()) else 1
 
 
 @contextmanager
@@ -85,14 +61,12 @@ def use_threads(n_threads: int | None, entries: int = BLOCK_ENTRIES) -> Iterator
         yield
         return
     size = n_threads or (available_threads() if entries >= BLOCK_ENTRIES else 1)
-    crew = _Crew(size) if size > 1 else _ALONE
-    with single_threaded_blas:
-        token = _crew.set(crew)
+    with single_threaded_blas, ThreadPoolExecutor(max(size - 1, 1)) as pool:
+        token = _crew.set(_Crew(size, pool))
         try:
             yield
         finally:
             _crew.reset(token)
-            crew.dismiss()
 
 
 def stop_byte() -> bytearray | None:
@@ -110,9 +84,8 @@ def checkpoint() -> None:
 def parallel_map(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`[task(item) for item in items]` on the budget's threads, the caller's among them."""
     items = list(items)
-    crew = _crew.get() or _ALONE
-    n_threads = min(crew.size, len(items))
-    if n_threads <= 1:
+    crew = _crew.get()
+    if crew is None or (n_threads := min(crew.size, len(items))) <= 1:
         results = []
         for item in items:
             checkpoint()
@@ -123,10 +96,10 @@ def parallel_map(task: Callable[[Item], Result], items: Iterable[Item]) -> list[
     done: dict[int, Result] = {}
     errors: list[BaseException] = []
     ended: SimpleQueue[None] = SimpleQueue()
-    stop = bytearray(1)
+    stop, alone = bytearray(1), crew._replace(size=1)
 
     def work() -> None:
-        tokens = _crew.set(_ALONE), _stop.set(stop)
+        tokens = _crew.set(alone), _stop.set(stop)
         try:
             for index, item in queue:
                 checkpoint()
@@ -140,7 +113,8 @@ def parallel_map(task: Callable[[Item], Result], items: Iterable[Item]) -> list[
             ended.put(None)
 
     try:
-        crew.offer(work, n_threads - 1)
+        for _ in range(n_threads - 1):
+            crew.pool.submit(work)
         work()
         # A helper that the system has not run yet has no item, and is not waited for.
         while len(done) < len(items) and not errors:

@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from cases import DATA, draw_response, load, standardise
@@ -137,7 +138,9 @@ def threads() -> str:
     }
     rows = []
     for name, call in calls.items():
-        one, two = (best_time(lambda k=k, call=call: call(k), 1.5) for k in (1, 2))
+        # Taking turns gives both the same share of a machine's slow spells.
+        turns = [[best_time(partial(call, k), 0.5) for k in (1, 2)] for _ in range(6)]
+        one, two = np.min(turns, axis=0)
         rows.append([name, milliseconds(one), milliseconds(two), f"{one / two:.2f}"])
     return markdown(["Call", "One thread, ms", "Two, ms", "Ratio"], rows)
 

@@ -23,8 +23,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from fuzz_oracle import Oracle
-from fuzz_problems import Draw, objective_options, regression, with_gaps
+from solver.fuzz_oracle import Oracle
+from solver.fuzz_problems import Draw, objective_options, regression, with_gaps
 
 import nanlasso
 from nanlasso.covariates import AR1, Auto, Dense, Factor, Gaussian, Graph, Independent

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from common.timing import machine, markdown, timed
 from scipy import sparse
-from timing import machine, markdown, timed
 
 import nanlasso
 from nanlasso.covariates import AR1, Dense, Factor, Gaussian, Graph, Independent

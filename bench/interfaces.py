@@ -13,12 +13,12 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
-from cases import draw_design, draw_response
+from common.cases import draw_design, draw_response
+from common.timing import best_time, machine, markdown
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import ElasticNet, Lasso, LassoCV, enet_path, lars_path
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from timing import best_time, machine, markdown
 
 import nanlasso
 from nanlasso.covariates import AR1

@@ -9,19 +9,18 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-import paper_claims
-import paper_figures
-from paper_panels import save
+from figures import claims, experiments
+from figures.panels import save
 
 SIMULATED = {
-    "figure-1": paper_figures.independent,
-    "figure-4": paper_figures.autoregressive,
-    "figure-5": paper_figures.banded,
-    "rate": paper_claims.rate,
-    "pivotal": paper_claims.pivotal,
-    "mnar": paper_claims.not_at_random,
+    "figure-1": experiments.independent,
+    "figure-4": experiments.autoregressive,
+    "figure-5": experiments.banded,
+    "rate": claims.rate,
+    "pivotal": claims.pivotal,
+    "mnar": claims.not_at_random,
 }
-REAL = {"figure-6": paper_figures.expression, "figure-7": paper_figures.crime}
+REAL = {"figure-6": experiments.expression, "figure-7": experiments.crime}
 
 
 def main() -> None:

@@ -10,14 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
-from cases import DATA, draw_response, load, standardise
+from common.cases import DATA, draw_response, load, standardise
+from common.timing import best_time, geometric_mean, machine, markdown, milliseconds, timed
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
 from sklearn.linear_model import LassoCV
 from sklearn.model_selection import KFold
-from timing import best_time, geometric_mean, machine, markdown, milliseconds, timed
 
 import nanlasso
 from nanlasso import simulate

@@ -10,11 +10,11 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from cases import Case, random_cases, table_cases
-from peers import PEERS, SQRT_PEERS
-from race import CRITERIA, Outcome, race
-from tasks import OTHER_FITS, TOL, WIDE_PATHS, Task, tasks
-from timing import best_time, geometric_mean, machine, markdown, milliseconds
+from common.cases import Case, random_cases, table_cases
+from common.timing import best_time, geometric_mean, machine, markdown, milliseconds
+from solver.peers import PEERS, SQRT_PEERS
+from solver.race import CRITERIA, Outcome, race
+from solver.tasks import OTHER_FITS, TOL, WIDE_PATHS, Task, tasks
 
 #: Cross-validation is left out above this many entries, where it takes the peers many minutes.
 MAX_CV_ENTRIES = 2e6

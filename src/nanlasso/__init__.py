@@ -4,18 +4,18 @@ from importlib import import_module
 from types import ModuleType
 
 from . import covariates as covariates
-from ._fit import fit as fit
-from ._impute import impute as impute
-from ._model import Fit as Fit
-from ._model import load as load
-from ._problem import ConvergenceWarning as ConvergenceWarning
-from ._solve import lasso as lasso
-from ._solve import lasso_path as lasso_path
-from ._solve import lasso_path_gram as lasso_path_gram
-from ._solve import sqrt_lasso as sqrt_lasso
-from ._stability import Stability as Stability
-from ._stability import stability_selection as stability_selection
-from .covariates._adjacency import markov_blanket as markov_blanket
+from ._inference.stability import Stability as Stability
+from ._inference.stability import stability_selection as stability_selection
+from ._regression.fit import fit as fit
+from ._regression.result import Fit as Fit
+from ._regression.result import load as load
+from ._solver.api import lasso as lasso
+from ._solver.api import lasso_path as lasso_path
+from ._solver.api import lasso_path_gram as lasso_path_gram
+from ._solver.api import sqrt_lasso as sqrt_lasso
+from ._solver.problem import ConvergenceWarning as ConvergenceWarning
+from .covariates._graphs.adjacency import markov_blanket as markov_blanket
+from .covariates._impute import impute as impute
 
 __version__ = "0.1.0"
 

@@ -7,12 +7,12 @@ from libc.math cimport INFINITY, isfinite, isinf, isnan
 from libc.stdlib cimport free, malloc, qsort
 from libc.string cimport memcpy
 
-from ._kernels.impute cimport precision as conditional
-from ._kernels.impute.blanket cimport search_blanket
+from ._kernels.gaussian cimport precision as conditional
+from ._kernels.gaussian.blanket cimport search_blanket
 
 import numpy as np
 
-from ._problem import NotFiniteError, Problem, Settings
+from ._solver.problem import NotFiniteError, Problem, Settings
 
 cdef enum:
     BLOCK_ENTRIES = 1 << 17

@@ -12,22 +12,25 @@ import numpy as np
 from dask.base import compute
 from dask.delayed import delayed
 
-from . import _options
-from ._arrays import Array, check_rows, read_column
-from ._chunks import Dealer, Reducer, Survey, survey
-from ._cv import Folds
-from ._fit import assemble
-from ._folds import check_fold_count, read_groups
-from ._inputs import Schema, check_shape, read_table
-from ._magnitudes import check_magnitude, least_sizes, refuse_lost_columns
-from ._model import Fit
-from ._prepare import warn_of_gaps
-from ._problem import Settings, warn_unless_converged
-from ._regress import at_penalty, cross_validated
-from ._samples import Products
-from ._threads import use_threads
-from .covariates._base import CovariateModel, Estimate
-from .covariates._moments import Moments, column_moments
+from ._inputs.arrays import check_rows, read_column
+from ._inputs.magnitudes import check_magnitude, least_sizes, refuse_lost_columns
+from ._inputs.schema import Schema
+from ._inputs.splits import check_fold_count, read_groups
+from ._inputs.tables import check_shape, read_table
+from ._regression.chunks import Dealer, Reducer, Survey, survey
+from ._regression.cv import Folds
+from ._regression.fit import assemble
+from ._regression.penalised import at_penalty, cross_validated
+from ._regression.prepare import warn_of_gaps
+from ._regression.result import Fit
+from ._regression.samples import Products
+from ._solver.problem import Settings, warn_unless_converged
+from ._util import options as _options
+from ._util.moments import Moments, column_moments
+from ._util.threads import use_threads
+from ._util.types import Array
+from .covariates._base import CovariateModel
+from .covariates._fitted.gaussian import Estimate
 from .covariates._resolve import as_model, fitted_model
 
 __all__ = ["MAX_COLUMNS", "fit", "predict"]

@@ -38,13 +38,13 @@ nanlasso_cython_args = [
 nanlasso_c_args = meson.get_compiler('c').get_supported_arguments('-fopenmp-simd', '-fno-math-errno')
 
 nanlasso_kernels = ['cython_api']
-subdir('_kernels/impute')
+subdir('_kernels/gaussian')
 subdir('_kernels/solver')
 
 nanlasso_build_files = [
   'meson.build',
   '_kernels/common/blas_int.pxd.in',
-  '_kernels/impute/meson.build',
+  '_kernels/gaussian/meson.build',
   '_kernels/solver/meson.build',
 ]
 foreach nanlasso_kernel : nanlasso_kernels
@@ -64,19 +64,21 @@ foreach nanlasso_kernel : nanlasso_kernels
   )
 endforeach
 
+nanlasso_caches = run_command(
+  nanlasso_py,
+  '-c', '''
+import os, sys
+for folder, _, _ in os.walk(sys.argv[1]):
+    print(os.path.relpath(os.path.join(folder, "__pycache__"), sys.argv[1]))
+''',
+  meson.current_source_dir(),
+  check: true,
+).stdout().split()
 install_subdir(
   '.',
   install_dir: nanlasso_py.get_install_dir() / nanlasso_package,
   install_tag: 'python-runtime',
   strip_directory: true,
   exclude_files: nanlasso_build_files,
-  exclude_directories: [
-    '__pycache__',
-    'covariates/__pycache__',
-    'simulate/__pycache__',
-    '_kernels/__pycache__',
-    '_kernels/common/__pycache__',
-    '_kernels/impute/__pycache__',
-    '_kernels/solver/__pycache__',
-  ],
+  exclude_directories: nanlasso_caches,
 )

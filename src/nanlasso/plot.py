@@ -11,13 +11,14 @@ from matplotlib.ticker import MaxNLocator
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from ._inputs import Array, check_shape, read_table
-from ._model import Fit
-from ._results import CrossValidation, Path
-from ._stability import Stability
-from ._tables import as_frame, find_gaps
+from ._inference.stability import Stability
+from ._inputs.encoding import as_frame, find_gaps
+from ._inputs.tables import check_shape, read_table
+from ._regression.result import Fit
+from ._solver.results import CrossValidation, Path
+from ._util.types import Array
 from .covariates._base import CovariateModel
-from .covariates._sparse_law import SparseLaw
+from .covariates._laws.sparse import SparseLaw
 
 __all__ = ["cv", "graph", "missingness", "path", "stability"]
 

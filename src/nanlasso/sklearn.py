@@ -12,11 +12,13 @@ from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from ._arrays import Array, as_array
-from ._fit import fit
-from ._inputs import Schema, read_table
-from ._tables import as_frame, is_frame
-from ._threads import use_threads
+from ._inputs.arrays import as_array
+from ._inputs.encoding import as_frame, is_frame
+from ._inputs.schema import Schema
+from ._inputs.tables import read_table
+from ._regression.fit import fit
+from ._util.threads import use_threads
+from ._util.types import Array
 from .covariates._resolve import fitted_model
 
 __all__ = ["ConditionalImputer", "ImputedLasso", "ImputedLassoCV", "ImputedSqrtLasso"]

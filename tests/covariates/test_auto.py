@@ -5,7 +5,7 @@ from reference_gaussian import error, with_gaps
 import nanlasso
 from nanlasso import simulate
 from nanlasso.covariates import Auto, Gaussian
-from nanlasso.covariates._holdout import choose_hidden
+from nanlasso.covariates._training.holdout import choose_hidden
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from nanlasso import simulate
 from nanlasso.covariates import Gaussian
-from nanlasso.covariates._sparse_law import SparseLaw
+from nanlasso.covariates._laws.sparse import SparseLaw
 
 
 def random_precision(p, degree, seed, smallest=0.05):

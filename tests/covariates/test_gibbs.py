@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from nanlasso._kernels.impute.gibbs import Sweep
+from nanlasso._kernels.gaussian.gibbs import Sweep
 
 
 @pytest.mark.parametrize(("n", "p", "density"), [(1, 1, 0), (7, 5, 0), (30, 9, 1), (1100, 20, 0.3)])

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from reference_gaussian import conditional_mean, error, with_gaps
 
 from nanlasso import simulate
-from nanlasso._kernels.impute.quantiles import median_and_tails
+from nanlasso._kernels.gaussian.quantiles import median_and_tails
 from nanlasso.covariates import AR1, Auto, Dense, Factor, Gaussian, Graph
-from nanlasso.covariates._screen import screen
+from nanlasso.covariates._outliers.screen import screen
 
 
 def check_wild_readings_stay_put(cls, X, wild_values):

@@ -5,8 +5,8 @@ from reference_gaussian import conditional_mean, with_gaps
 from scipy import sparse
 
 from nanlasso import simulate
-from nanlasso.covariates._lanes import by_envelope, by_relaxation, inverse_diagonal
-from nanlasso.covariates._sparse_law import SparseLaw
+from nanlasso.covariates._laws.lanes import by_envelope, by_relaxation, inverse_diagonal
+from nanlasso.covariates._laws.sparse import SparseLaw
 
 
 def problem(n, p, reach, density, fraction, seed):

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference_gaussian import conditional_covariance, conditional_mean, with_gaps
 
-from nanlasso.covariates import _dense_law
-from nanlasso.covariates._dense_law import DenseLaw
 from nanlasso.covariates._independent import IndependentLaw
-from nanlasso.covariates._local_law import LocalLaw
-from nanlasso.covariates._low_rank_law import DIRECT_RANK, LowRankLaw
+from nanlasso.covariates._laws import dense as _dense_law
+from nanlasso.covariates._laws.dense import DenseLaw
+from nanlasso.covariates._laws.local import LocalLaw
+from nanlasso.covariates._laws.low_rank import DIRECT_RANK, LowRankLaw
 
 
 def check(law, covariance, Z, tolerance):

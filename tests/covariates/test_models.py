@@ -14,8 +14,8 @@ from reference_gaussian import error, with_gaps
 
 import nanlasso
 from nanlasso import simulate
+from nanlasso._saving.covariates import model_state, restore_model
 from nanlasso.covariates import AR1, Auto, Dense, Factor, Gaussian, Graph, Independent
-from nanlasso.covariates._state import model_state, restore_model
 
 each_model = pytest.mark.parametrize("cls", [Independent, Dense, Factor, Auto])
 each_learner = pytest.mark.parametrize("cls", [Dense, Factor, Auto])

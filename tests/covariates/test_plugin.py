@@ -3,7 +3,8 @@ import pytest
 from reference_gaussian import algorithm_1, error, with_gaps
 
 from nanlasso import simulate
-from nanlasso.covariates import Graph, _plugin
+from nanlasso.covariates import Graph
+from nanlasso.covariates._laws import plugin as _plugin
 
 
 @pytest.mark.parametrize("largest_table", [5000, 10])

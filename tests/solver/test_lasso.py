@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import Objective, regression
 
 import nanlasso
-from nanlasso._problem import Problem, Settings
+from nanlasso._solver.problem import Problem, Settings
 
 SHAPES = [(60, 15), (40, 300), (150, 160), (2500, 130)]
 

@@ -6,13 +6,14 @@ from numbers import Real
 
 import numpy as np
 
-from .._inputs import Array
-from .._kernels.impute.columns import neighbour_sums
-from .._threads import parallel_map, row_blocks
-from ._base import CovariateModel, Estimate
-from ._moments import column_moments, standardised, subset
-from ._rows import sample_rows
-from ._sparse_law import SparseLaw
+from .._kernels.gaussian.columns import neighbour_sums
+from .._util.moments import column_moments, standardised, subset
+from .._util.rows import sample_rows
+from .._util.threads import parallel_map, row_blocks
+from .._util.types import Array
+from ._base import CovariateModel
+from ._fitted.gaussian import Estimate
+from ._laws.sparse import SparseLaw
 
 LARGEST_PHI = 1 - 1e-7
 MAX_REFINEMENTS = 20

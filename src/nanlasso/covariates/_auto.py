@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ._base import Estimate
-from ._contest import choose
-from ._training import TrainedModel, Training
+from ._fitted.gaussian import Estimate
+from ._selection.contest import choose
+from ._training.sample import TrainedModel, Training
 
 
 class Auto(TrainedModel):

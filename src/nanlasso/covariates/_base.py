@@ -7,19 +7,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._inputs import (
-    Array,
-    Schema,
-    read_matrix,
-    read_table,
-    refuse_infinity,
-    write_features,
-    write_table,
-)
-from .._tables import as_probabilities
-from .._threads import parallel_map, use_threads
-from ._estimate import Estimate
-from ._screen import screen
+from .._inputs.encoding import as_probabilities
+from .._inputs.schema import Schema
+from .._inputs.tables import read_matrix, read_table, refuse_infinity, write_features, write_table
+from .._util.threads import parallel_map, use_threads
+from .._util.types import Array
+from ._fitted.gaussian import Estimate
+from ._outliers.screen import screen
 
 __all__ = ["CovariateModel", "Estimate"]
 

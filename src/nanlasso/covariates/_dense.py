@@ -4,17 +4,17 @@ from numbers import Real
 
 import numpy as np
 
-from .._inputs import Array
-from .._threads import parallel_map
-from ._algebra import cross_product
-from ._base import Estimate
-from ._completion import Completion
-from ._conjugate import solve_gaps
-from ._dense_law import DenseLaw
-from ._law import Law
-from ._local_law import NEIGHBOURS, LocalLaw, neighbour_means
-from ._low_rank_law import LowRankLaw
-from ._training import TrainedModel, Training
+from .._util.linalg import cross_product
+from .._util.threads import parallel_map
+from .._util.types import Array
+from ._fitted.gaussian import Estimate
+from ._laws.base import Law
+from ._laws.conjugate import solve_gaps
+from ._laws.dense import DenseLaw
+from ._laws.local import NEIGHBOURS, LocalLaw, neighbour_means
+from ._laws.low_rank import LowRankLaw
+from ._training.completion import Completion
+from ._training.sample import TrainedModel, Training
 
 #: With more columns than this, the covariance is kept as the rows themselves.
 MOST_COLUMNS = 5000

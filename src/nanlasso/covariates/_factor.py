@@ -4,13 +4,13 @@ from numbers import Integral
 
 import numpy as np
 
-from .._threads import parallel_map
-from ._algebra import orthonormal, product
-from ._base import Estimate
-from ._completion import Completion
-from ._conjugate import solve_gaps
-from ._low_rank_law import LowRankLaw
-from ._training import TrainedModel, Training
+from .._util.linalg import orthonormal, product
+from .._util.threads import parallel_map
+from ._fitted.gaussian import Estimate
+from ._laws.conjugate import solve_gaps
+from ._laws.low_rank import LowRankLaw
+from ._training.completion import Completion
+from ._training.sample import TrainedModel, Training
 
 MOST_FACTORS = 64
 #: The least noise that a column is given, as a share of its variance.

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import Array
-from .._threads import use_threads
-from ._algebra import cholesky, inverse_from
-from ._base import CovariateModel, Estimate
-from ._dense_law import DenseLaw
-from ._law import Law
-from ._matrices import read_square
-from ._sparse_law import SparseLaw
+from .._inputs.matrices import read_square
+from .._util.linalg import cholesky, inverse_from
+from .._util.threads import use_threads
+from .._util.types import Array
+from ._base import CovariateModel
+from ._fitted.gaussian import Estimate
+from ._laws.base import Law
+from ._laws.dense import DenseLaw
+from ._laws.sparse import SparseLaw
 
 #: The asymmetry, relative to the diagonal, that rounding in float32 or in an inverse may leave.
 ASYMMETRY = 1e-5

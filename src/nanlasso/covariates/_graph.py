@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from ._adjacency import graph_of, read_adjacency
-from ._base import CovariateModel, Estimate
-from ._candidates import in_band, in_graph
-from ._graph_fit import Propose, fit_precision
-from ._moments import column_moments
-from ._plugin import fit_plugin
-from ._sample import Sample
-from ._sparse_law import SparseLaw
-from ._structure import Proposer
+from .._util.moments import column_moments
+from ._base import CovariateModel
+from ._fitted.gaussian import Estimate
+from ._graphs.adjacency import graph_of, read_adjacency
+from ._graphs.em import Propose, fit_precision
+from ._graphs.parents import in_band, in_graph
+from ._graphs.sample import Sample
+from ._graphs.search import Proposer
+from ._laws.plugin import fit_plugin
+from ._laws.sparse import SparseLaw
 
 #: Gaps are solved to this relative residual, which is far below the error of the estimate.
 TOLERANCE = 1e-6

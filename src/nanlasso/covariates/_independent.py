@@ -4,10 +4,11 @@ from typing import Self
 
 import numpy as np
 
-from .._inputs import Array
-from ._base import CovariateModel, Estimate
-from ._law import Law, Mask, without_gaps
-from ._moments import column_moments
+from .._util.moments import column_moments
+from .._util.types import Array, Mask
+from ._base import CovariateModel
+from ._fitted.gaussian import Estimate
+from ._laws.base import Law, without_gaps
 
 
 class IndependentLaw(Law):

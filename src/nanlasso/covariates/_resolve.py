@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import Schema
+from .._inputs.schema import Schema
 from ._auto import Auto
 from ._base import CovariateModel
 

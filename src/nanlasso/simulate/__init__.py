@@ -11,7 +11,7 @@ from math import ceil, sqrt
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._arrays import Array
+from .._util.types import Array
 from ._designs import Design, FactorDesign, GraphDesign, ar1, banded, factor, grid, hub, independent
 from ._masks import block_mask, hide, mcar_mask, value_mask
 from ._streams import Seed, stream

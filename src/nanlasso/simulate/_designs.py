@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from .._arrays import Array
+from .._util.types import Array
 from ._streams import Seed, stream
 
 

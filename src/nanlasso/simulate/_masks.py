@@ -5,7 +5,8 @@ from math import ceil, sqrt
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._arrays import Array, as_array
+from .._inputs.arrays import as_array
+from .._util.types import Array
 from ._streams import Seed, stream
 
 Mask = NDArray[np.bool_]

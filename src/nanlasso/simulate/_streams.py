@@ -4,7 +4,7 @@ from numbers import Integral
 
 import numpy as np
 
-from .. import _options
+from .._util import options as _options
 
 Seed = int | np.random.Generator | None
 

@@ -7,7 +7,7 @@ from ..common.buffer cimport copy
 from . cimport lifecycle, state
 from .path cimport largest_alpha, solve_path
 from .record cimport spread_record
-from .scaled cimport solve_scaled
+from .sqrt_lasso cimport solve_sqrt_lasso
 
 
 cdef inline const double* _first(const double[::1] values) noexcept:
@@ -91,7 +91,7 @@ cdef class Solver:
     def solve_sqrt(self, double alpha):
         cdef double intercept, gap, sigma
         with nogil:
-            solve_scaled(&self.s, alpha, &intercept, &sigma, &gap)
+            solve_sqrt_lasso(&self.s, alpha, &intercept, &sigma, &gap)
         return intercept, gap, sigma
 
     def spread_coefs(self, double[::1] out):

@@ -6,7 +6,7 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from ..common.buffer cimport copy, doubles, fill, indices
-from .check cimport check
+from .kkt cimport check
 from .gap cimport residual_square, rounding
 from .screening cimport admit_all
 from .state cimport Design, Solver, WorkingSet

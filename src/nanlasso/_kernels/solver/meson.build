@@ -1,6 +1,6 @@
 foreach nanlasso_kernel : [
   'active_set',
-  'check',
+  'kkt',
   'cholesky',
   'core',
   'descent',
@@ -9,7 +9,7 @@ foreach nanlasso_kernel : [
   'lifecycle',
   'path',
   'restricted',
-  'scaled',
+  'sqrt_lasso',
   'screening',
   'survey',
   'working_set',

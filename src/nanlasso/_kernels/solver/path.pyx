@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, fabs, sqrt
 from ..common.buffer cimport copy, reserve
 from ..common.watch cimport VECTOR_COST
 from .anchors cimport MAX_BATCH
-from .check cimport check, check_batch
+from .kkt cimport check, check_batch
 from .gap cimport cancellation
 from .record cimport record, start_record
 from .restricted cimport next_level, solve_restricted

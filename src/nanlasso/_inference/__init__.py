@@ -1,0 +1,1 @@
+"""How sure a selection or a coefficient is."""

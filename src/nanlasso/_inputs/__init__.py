@@ -1,0 +1,1 @@
+"""The caller's tables, vectors and folds become validated arrays, and results go back."""

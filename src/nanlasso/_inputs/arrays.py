@@ -1,0 +1,109 @@
+"""Any array-like becomes an ndarray, and a vector is paired with the rows of a table."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._util.types import Array
+from .cells import to_numbers
+
+DOUBLE, SINGLE = np.dtype(np.float64), np.dtype(np.float32)
+
+
+def as_array(data: Any, name: str, *, times: bool = False) -> np.ndarray:
+    """Real numbers, text or objects, and `times` if allowed, with NaN or None under a mask."""
+    if hasattr(type(data), "__dask_graph__"):
+        # numpy's own conversion would drop the masks of the chunks.
+        data = data.compute()
+    if isinstance(data, Mapping):
+        raise TypeError(
+            f"{name} is a dict. Make a data frame of its columns, or a pandas Series of one row."
+        )
+    sparse, masked = sys.modules.get("scipy.sparse"), sys.modules.get("numpy.ma")
+    if sparse and sparse.issparse(data):
+        raise TypeError(
+            f"{name} is a sparse matrix, where an absent entry could mean zero or missing. "
+            f"Pass {name}.toarray(), with NaN for the gaps."
+        )
+    listed = isinstance(data, list | tuple)
+    if listed and masked and any(isinstance(row, masked.MaskedArray) for row in data):
+        data = masked.stack(data)
+    try:
+        subclass = np.asanyarray(data)
+    except ValueError as error:
+        raise ValueError(f"{name} must have rows of equal length: {error}") from None
+    array = np.asarray(subclass)
+    if array.dtype.kind in "US":
+        # numpy makes text of every cell of a list that holds any.
+        array = np.array(data, dtype=object) if listed else array.astype(str)
+    elif times and array.dtype.kind in "mM":
+        array = array.astype(object)
+    elif array.dtype.kind not in "biufOT":
+        found = {"c": "complex numbers", "V": "records"}.get(array.dtype.kind, "dates or times")
+        raise TypeError(f"{name} holds {found}. Convert them to columns of real numbers.")
+    if masked and masked.is_masked(subclass):
+        gap: Any = np.nan if array.dtype.kind in "biuf" else None
+        return np.where(masked.getmask(subclass), gap, array)
+    return array
+
+
+def read_column(vector: Any, name: str, *, times: bool = False) -> np.ndarray:
+    """A vector, a Series or a one-column table as a 1-D array of any type."""
+    array = as_array(vector, name, times=times)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        found = f"has shape {array.shape}" if array.ndim else f"is {vector!r}"
+        raise ValueError(f"{name} must be one column of values, but it {found}.")
+    return array
+
+
+def read_vector(vector: Any, name: str) -> Array:
+    array = read_column(vector, name)
+    if array.dtype.kind not in "biuf":
+        return to_numbers(array.tolist(), name)
+    return np.require(array, DOUBLE, ["C", "A"])
+
+
+def read_per_column(vector: Any, name: str, length: int) -> Array:
+    """A finite value for each of `length` columns."""
+    values = read_vector(vector, name)
+    if len(values) != length:
+        raise ValueError(f"{name} has {len(values)} values, but there are {length} columns.")
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name} holds NaN or infinity at {np.isfinite(values).argmin()}.")
+    return values
+
+
+def check_rows(vector: Any, length: int, X: Any, n_rows: int, name: str) -> None:
+    """Refuse a vector that does not pair with the rows of X."""
+    if length != n_rows:
+        raise ValueError(f"{name} has {length} values, but X has {n_rows} rows.")
+    ours, theirs = pandas_index(vector), pandas_index(X)
+    if ours is not None and theirs is not None and not ours.equals(theirs):
+        raise ValueError(
+            f"X and {name} have different pandas indexes. Pair them by label with "
+            f"{name}.loc[X.index], or by position with {name}.to_numpy()."
+        )
+
+
+def is_ready(array: np.ndarray) -> bool:
+    flags = array.flags
+    return flags.forc and flags.aligned and array.dtype in (DOUBLE, SINGLE)
+
+
+def pandas_index(data: Any) -> Any:
+    return data.index if hasattr(type(data), "iloc") else None
+
+
+def has_labels(data: Any) -> bool:
+    """Whether this is a pandas Series whose index is more than a count from zero."""
+    index = pandas_index(data)
+    return index is not None and data.ndim == 1 and index.tolist() != list(range(len(index)))
+
+
+def first_invalid_size(sizes: Array) -> int | None:
+    valid = (sizes >= 0) & (sizes < np.inf)
+    return None if valid.all() else int(valid.argmin())

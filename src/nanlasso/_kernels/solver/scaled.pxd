@@ -1,5 +1,0 @@
-from .state cimport Solver
-
-cdef int solve_scaled(
-    Solver* s, double alpha, double* intercept, double* sigma, double* gap,
-) except -1 nogil

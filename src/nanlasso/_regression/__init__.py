@@ -1,0 +1,1 @@
+"""`fit`: from a table with gaps to a `Fit`."""

@@ -1,0 +1,142 @@
+"""The two passes of a fit over rows that come in chunks. What each pass finds adds up."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._inputs.arrays import read_vector
+from .._inputs.tables import read_response, read_table, read_weights
+from .._util.moments import Moments, column_moments, pooled
+from .._util.threads import row_blocks, use_threads
+from .._util.types import Array, Indices
+from ..covariates._base import CovariateModel
+from .prepare import Units, standardised_products
+from .samples import Products, Rows
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Validated rows. `usable` lists those that enter the regression."""
+
+    values: np.ndarray
+    y: Array
+    weights: Array
+    usable: Indices
+
+    @classmethod
+    def read(cls, start: int, X: Any, y: Any, weights: Any) -> "Chunk":
+        try:
+            values, _ = read_table(X)
+            y = read_vector(y, "y")
+            weights = np.ones(len(y)) if weights is None else read_vector(weights, "sample_weight")
+            # One chunk, unlike the whole, may have no response or no weight.
+            if not np.isnan(y).all():
+                read_response(y, X, len(values), allow_missing=True)
+            if weights.any():
+                read_weights(weights, X, len(values))
+        except ValueError as error:
+            raise ValueError(f"Counting from row {start}, where a chunk starts: {error}") from None
+        return cls(values, y, weights, np.flatnonzero(~np.isnan(y) & (weights > 0)))
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The observed values: of X in all rows, and of X and y in the usable ones."""
+
+    everywhere: Moments
+    observed: Moments
+    response: Moments
+    n_without_response: int
+    largest_weight: float
+
+    def __add__(self, other: "Survey") -> "Survey":
+        return Survey(
+            pooled(self.everywhere, other.everywhere),
+            pooled(self.observed, other.observed),
+            pooled(self.response, other.response),
+            self.n_without_response + other.n_without_response,
+            max(self.largest_weight, other.largest_weight),
+        )
+
+    @property
+    def n_usable(self) -> int:
+        return int(self.response.count[0])
+
+
+def survey(wanted: Indices, start: int, X: Any, y: Any, weights: Any) -> tuple[Survey, np.ndarray]:
+    """The first pass: the chunk's survey, and a copy of its `wanted` rows."""
+    chunk = Chunk.read(start, X, y, weights)
+    with use_threads(1):
+        everywhere = observed = column_moments(chunk.values)
+        if len(chunk.usable) < len(chunk.y):
+            observed = _moments(chunk.values[chunk.usable])
+        response = _moments(chunk.y[chunk.usable, None])
+    found = Survey(
+        everywhere, observed, response, int(np.isnan(chunk.y).sum()), chunk.weights.max()
+    )
+    return found, chunk.values[wanted]
+
+
+def _moments(values: np.ndarray) -> Moments:
+    return column_moments(values if len(values) else np.full((1, values.shape[1]), np.nan))
+
+
+@dataclass(frozen=True)
+class Dealer:
+    """Gives each row a fold, by its label if there are `levels`, and else by its position."""
+
+    n_folds: int
+    seed: int = 0
+    levels: np.ndarray | None = None
+
+    def folds(self, start: int, n_rows: int, labels: Any) -> Indices:
+        """Each run of `n_folds` rows is shuffled over the folds, wherever the chunks end."""
+        if self.levels is not None:
+            return np.searchsorted(self.levels, labels)
+        skipped = start % self.n_folds
+        stream = np.random.Generator(np.random.PCG64(self.seed).advance(start - skipped))
+        runs = stream.random(((skipped + n_rows) // self.n_folds + 1, self.n_folds))
+        return runs.argsort(axis=1).ravel()[skipped : skipped + n_rows]
+
+
+@dataclass(frozen=True)
+class Reducer:
+    """The second pass."""
+
+    model: CovariateModel
+    found: Survey
+    dealer: Dealer
+    fit_intercept: bool
+    standardize: bool
+
+    @property
+    def _units(self) -> Array:
+        """Powers of two near the columns' scales, in which no square overflows or underflows."""
+        return np.ldexp(1.0, np.frexp(self.found.observed.scale * self.standardize)[1])
+
+    def standardised(self, parts: list[Products]) -> Units:
+        """Put the folds' summed products in the solver's units, and return those."""
+        observed, unit = self.found.observed, self._units
+        observed = replace(observed, mean=observed.mean / unit)
+        units = standardised_products(parts, observed, self.found.response, self.standardize)
+        return Units(units.centre * unit, units.gain / unit, units.y_centre, units.scales * unit)
+
+    def products(self, start: int, X: Any, y: Any, weights: Any, labels: Any) -> list[Products]:
+        """For each fold, the products of the completed rows about the observed means."""
+        chunk = Chunk.read(start, X, y, weights)
+        folds = self.dealer.folds(start, len(chunk.y), labels)[chunk.usable]
+        with use_threads(1):
+            return [self._of(chunk, chunk.usable[folds == k]) for k in range(self.dealer.n_folds)]
+
+    def _of(self, chunk: Chunk, rows: Indices) -> Products:
+        p = chunk.values.shape[1]
+        total = Products(np.zeros((p + 2, p + 2)), 0, self.fit_intercept)
+        for block in row_blocks(len(rows), p, max(1 << 20, 2048 * p)):
+            X = self.model._impute_values(chunk.values[rows[block]])
+            X -= self.found.observed.mean
+            X /= self._units
+            y = chunk.y[rows[block]] - self.found.response.mean
+            weights = chunk.weights[rows[block]] / self.found.largest_weight
+            total += Rows(X, y, weights, np.arange(len(X)), self.fit_intercept).products()
+        return total

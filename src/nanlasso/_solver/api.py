@@ -1,0 +1,215 @@
+"""The public solvers, for complete data. They neither impute nor standardise."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg.blas import dnrm2
+
+from .._inputs.arrays import first_invalid_size, read_per_column, read_vector
+from .._inputs.magnitudes import SMALLEST, least_sizes, refuse_lost_columns
+from .._inputs.tables import (
+    read_complete,
+    read_response,
+    read_table,
+    read_weights,
+    refuse_nonfinite,
+)
+from .._util import options as _options
+from .._util.blas_threads import single_threaded_blas
+from .._util.threads import row_blocks
+from .._util.types import Array
+from .gram import check_residual, read_gram
+from .problem import MAX_ITER, N_ALPHAS, NotFiniteError, Problem, Settings, warn_unless_converged
+from .results import Path, Solution, SqrtSolution
+
+
+def lasso(
+    X: Any,
+    y: Any,
+    alpha: float,
+    *,
+    fit_intercept: bool = True,
+    tol: float = 1e-6,
+    solver: str = "auto",
+    coef_init: Any = None,
+    sample_weight: Any = None,
+    penalty_factor: Any = None,
+    l1_ratio: float = 1.0,
+    max_iter: int = MAX_ITER,
+) -> Solution:
+    """Minimise `|y - intercept - X coef|^2 / (2 n) + alpha |coef|_1`.
+
+    Parameters
+    ----------
+    fit_intercept
+        If false, the intercept is 0. It is never penalised.
+    tol
+        The largest duality gap, as a share of the objective at zero coefficients.
+    solver
+        "auto" mixes coordinate descent with an exact active-set method; "cd" is descent alone.
+    coef_init
+        Coefficients to start from.
+    sample_weight
+        Turns the mean of the squared residuals into a weighted mean.
+    penalty_factor
+        Multiplies each column's penalty, and is not rescaled; 0 leaves a column unpenalised.
+    l1_ratio
+        Below 1, a coefficient's penalty is `l1_ratio |c| + (1 - l1_ratio) c^2 / 2`.
+    max_iter
+        The most sweeps, or active-set rounds, on one working set at one penalty.
+    """
+    alpha = _options.number(alpha, "alpha")
+    options = penalty_factor, l1_ratio, tol, solver, max_iter
+    with single_threaded_blas:
+        problem = _open(X, y, fit_intercept, sample_weight, alpha, options)
+        if coef_init is not None:
+            problem.solver.warm_start(read_per_column(coef_init, "coef_init", problem.n_features))
+        solution = problem.solve(alpha)
+    warn_unless_converged(solution.gap, tol)
+    return solution
+
+
+def lasso_path(
+    X: Any,
+    y: Any,
+    alphas: Any = None,
+    *,
+    fit_intercept: bool = True,
+    tol: float = 1e-6,
+    solver: str = "auto",
+    n_alphas: int = N_ALPHAS,
+    eps: float | None = None,
+    sample_weight: Any = None,
+    penalty_factor: Any = None,
+    l1_ratio: float = 1.0,
+    max_iter: int = MAX_ITER,
+) -> Path:
+    """Solve `lasso` for each of `alphas`, and return the solutions in the same order.
+
+    By default there are `n_alphas` penalties, evenly spaced in logarithm from the least that gives
+    zero coefficients down to `eps` times it: 0.0001 with more rows than columns, and else 0.01.
+    """
+    alphas = _read_alphas(alphas)
+    least = None if alphas is None else alphas.min()
+    options = penalty_factor, l1_ratio, tol, solver, max_iter
+    with single_threaded_blas:
+        problem = _open(X, y, fit_intercept, sample_weight, least, options)
+        path = _trace(problem, alphas, n_alphas, eps)
+    warn_unless_converged(path.gaps.max(), tol)
+    return path
+
+
+def lasso_path_gram(
+    XtX: Any,
+    Xty: Any,
+    yty: float,
+    n: float,
+    alphas: Any = None,
+    *,
+    tol: float = 1e-6,
+    solver: str = "auto",
+    n_alphas: int = N_ALPHAS,
+    eps: float | None = None,
+    penalty_factor: Any = None,
+    l1_ratio: float = 1.0,
+    max_iter: int = MAX_ITER,
+) -> Path:
+    """`lasso_path` from X'X, X'y, y'y and the number of rows, with no intercept.
+
+    For an intercept, centre X and y first; it is then `mean(y) - mean(X) @ coef`. For weights,
+    pass X'WX, X'Wy, y'Wy and the sum of the weights.
+    """
+    gram, alphas = read_gram(XtX, Xty, yty, n), _read_alphas(alphas)
+    settings = Settings.read(XtX, len(gram.XtX), penalty_factor, l1_ratio, tol, solver, max_iter)
+    with single_threaded_blas:
+        path = _trace(Problem.on_gram(gram, settings), alphas, n_alphas, eps)
+        check_residual(gram, path.coefs[path.alphas.argmin()])
+    warn_unless_converged(path.gaps.max(), tol)
+    return path
+
+
+def sqrt_lasso(
+    X: Any,
+    y: Any,
+    alpha: float | None = None,
+    *,
+    fit_intercept: bool = True,
+    tol: float = 1e-6,
+    solver: str = "auto",
+    sample_weight: Any = None,
+    penalty_factor: Any = None,
+    l1_ratio: float = 1.0,
+    max_iter: int = MAX_ITER,
+) -> SqrtSolution:
+    """Minimise `|y - intercept - X coef| / sqrt(n) + alpha |coef|_1`.
+
+    The default `alpha` needs no noise level: it is `penalty.quantile(n, p)` times the root mean
+    square of the (centred) columns. The other arguments are those of `lasso`.
+    """
+    alpha = None if alpha is None else _options.number(alpha, "alpha")
+    options = penalty_factor, l1_ratio, tol, solver, max_iter
+    with single_threaded_blas:
+        problem = _open(X, y, fit_intercept, sample_weight, alpha, options, square_root=True)
+        solution = problem.solve_sqrt(alpha)
+    warn_unless_converged(solution.gap, tol)
+    return solution
+
+
+def _open(
+    X: Any,
+    y: Any,
+    centre: bool,
+    sample_weight: Any,
+    least_alpha: float | None,
+    options: tuple[Any, ...],
+    square_root: bool = False,
+) -> Problem:
+    values = read_complete(X)
+    n, p = values.shape
+    response, weights = read_response(y, X, n), read_weights(sample_weight, X, n)
+    settings = Settings.read(X, p, *options)
+    try:
+        problem = Problem.on_data(values, response, weights, centre, settings)
+    except NotFiniteError:
+        refuse_nonfinite(X)
+        refuse_nonfinite(y, "y")
+        raise
+    least = least_sizes(least_alpha, settings.penalty_factor, 1 if square_root else dnrm2(response))
+    if (least if isinstance(least, float) else least.min()) < SMALLEST:
+        suspects = np.flatnonzero((problem.column_norms() < SMALLEST) & (least < SMALLEST))
+        if (sizes := _spreads(values, suspects, weights, centre)).any():
+            refuse_lost_columns(sizes, least, read_table(X)[1])
+    return problem
+
+
+def _spreads(X: np.ndarray, columns: np.ndarray, weights: Array | None, centre: bool) -> Array:
+    """How far these columns move in the rows that count, found without squares. Others get 0."""
+    sizes = np.zeros(X.shape[1])
+    if len(columns):
+        rows = np.arange(len(X)) if weights is None else np.flatnonzero(weights)
+        origin = X[rows[0], columns] * centre
+        for block in row_blocks(len(rows), len(columns)):
+            moves = np.abs(X[np.ix_(rows[block], columns)] - origin).max(axis=0)
+            sizes[columns] = np.maximum(sizes[columns], moves)
+    return sizes
+
+
+def _read_alphas(alphas: Any) -> Array | None:
+    if alphas is None:
+        return None
+    values = read_vector(alphas, "alphas").copy()
+    if len(values) == 0 or first_invalid_size(values) is not None:
+        raise ValueError("alphas must hold one or more penalties, finite and not negative.")
+    return values
+
+
+def _trace(problem: Problem, alphas: Array | None, n_alphas: int, eps: float | None) -> Path:
+    if alphas is None:
+        eps = None if eps is None else _options.number(eps, "eps", 0, 1)
+        return problem.path(problem.grid(_options.count(n_alphas, "n_alphas"), eps))
+    order = np.argsort(-alphas, kind="stable")
+    path = problem.path(alphas[order])
+    if (path.alphas == alphas).all():
+        return path
+    back = np.argsort(order)
+    return Path(alphas, path.coefs[back], path.intercepts[back], path.gaps[back], path.converged)

@@ -1,0 +1,265 @@
+"""A validated regression problem, and the calls that run the solver core on it."""
+
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .._inputs.penalty_factors import read_penalty_factor
+from .._kernels.solver.core import Solver
+from .._util import options as _options
+from .._util.threads import stop_byte
+from .._util.types import Array, Indices
+from ..penalty import quantile
+from .conditioning import gram_is_well_conditioned, rows_are_well_conditioned
+from .results import Path, Solution, SqrtSolution
+from .svd import Found, SvdSolver, TooLargeError, within_limits
+
+MAX_ITER = 100_000
+N_ALPHAS = 100
+#: No method would narrow a gap below this, whatever `tol` asks.
+ROUNDING_GAP = 1e-13
+#: Terms 500 times the size of y cancel this much, and show that columns are nearly dependent.
+CANCELLATION = 1e-9
+#: The square-root gap is divided by sigma, which magnifies its rounding.
+SQRT_CANCELLATION = 1e-13
+#: Such terms raise a gradient's rounding, and so the faintest penalty, by up to this factor.
+MAGNIFICATION = 1e4
+
+
+class ConvergenceWarning(UserWarning):
+    """A solver stopped before its duality gap reached the tolerance."""
+
+
+class NotFiniteError(ValueError):
+    """The solver's first pass met a NaN, an infinity, an overflow or an underflow."""
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """The penalty's shape, and how closely to solve."""
+
+    penalty_factor: Array | None = None
+    l1_ratio: float = 1.0
+    tol: float = 1e-6
+    max_iter: int = MAX_ITER
+    descent_only: bool = False
+
+    @classmethod
+    def read(
+        cls,
+        X: Any,
+        n_features: int,
+        penalty_factor: Any,
+        l1_ratio: float,
+        tol: float,
+        solver: str = "auto",
+        max_iter: int = MAX_ITER,
+    ) -> "Settings":
+        """From a public call's arguments. X, or its schema, names the columns."""
+        return cls(
+            read_penalty_factor(penalty_factor, X, n_features),
+            _options.number(l1_ratio, "l1_ratio", 0, 1),
+            _options.number(tol, "tol"),
+            _options.count(max_iter, "max_iter"),
+            _options.choice(solver, "solver", ("auto", "cd")) == "cd",
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Gram:
+    """X'WX, X'Wy and y'Wy, for `n_rows` weights that sum to `weight`."""
+
+    XtX: Array
+    Xty: Array
+    yty: float
+    weight: float
+    n_rows: int
+    #: The means of X and the mean of y, if they were taken out.
+    means: tuple[Array, float] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SparsePath:
+    """Solutions on the `columns` that any of them uses, with a row of `coefs` for each."""
+
+    columns: Indices
+    coefs: Array
+    intercepts: Array
+    gaps: Array
+
+
+class Problem:
+    """One objective, open in the solver. Each solve starts from the one before."""
+
+    def __init__(self, n_features: int, settings: Settings) -> None:
+        self.n_features = n_features
+        self.settings = settings
+        self.solver = Solver(
+            settings.l1_ratio, settings.tol, settings.max_iter, settings.descent_only, stop_byte()
+        )
+        # A Gram matrix is used as it is given, so there the penalty is multiplied by n instead.
+        self._alpha_unit = 1.0
+        self._means: tuple[Array, float] | None = None
+        # What a second opinion starts from: X, y, the weights and fit_intercept, or else X'X.
+        self._data: tuple[np.ndarray, Array, Array | None, bool] | None = None
+        self._gram: Array | None = None
+        self._svd_may_help = False
+
+    @classmethod
+    def on_data(
+        cls, X: np.ndarray, y: Array, weights: Array | None, fit_intercept: bool, settings: Settings
+    ) -> "Problem":
+        problem = cls(X.shape[1], settings)
+        if not problem.solver.open_data(X, y, weights, settings.penalty_factor, fit_intercept):
+            raise NotFiniteError("The squares of X or y overflow or underflow. Rescale it.")
+        problem._data = X, y, weights, fit_intercept
+        if not settings.descent_only and settings.max_iter >= MAX_ITER:
+            problem._svd_may_help = within_limits(len(X), X.shape[1], settings.l1_ratio)
+        return problem
+
+    @classmethod
+    def on_gram(cls, gram: Gram, settings: Settings) -> "Problem":
+        problem = cls(len(gram.XtX), settings)
+        problem.solver.open_gram(gram.XtX, gram.Xty, gram.yty, gram.n_rows, settings.penalty_factor)
+        problem._alpha_unit, problem._means, problem._gram = gram.weight, gram.means, gram.XtX
+        return problem
+
+    def grid(self, n_alphas: int = N_ALPHAS, eps: float | None = None) -> Array:
+        """Penalties from the least that keeps every penalised column out, down to `eps` of it."""
+        # Ridge keeps no column out. Like glmnet, start it where l1_ratio = 0.001 would.
+        top = self.solver.largest_alpha() / self._alpha_unit / max(self.settings.l1_ratio, 1e-3)
+        if eps is None:
+            eps = 1e-2 if self.n_features >= self.solver.n_rows else 1e-4
+        # Starting just above the top keeps its rounding from letting a column in.
+        return top * (1 + 1e-12) * eps ** (np.arange(n_alphas) / max(n_alphas - 1, 1))
+
+    def solve(self, alpha: float) -> Solution:
+        intercept, gap = self.solver.solve(alpha * self._alpha_unit)
+        coef = self._coefs(1)
+        if self._means is not None:
+            intercept = float(self._means[1] - coef @ self._means[0])
+        if not self._trusts(alpha, gap):
+            coef, intercept, gap, _ = self._reviewed(alpha, Found(coef, intercept, gap))
+        return Solution(coef, intercept, alpha, gap, gap <= self.settings.tol, self.solver.n_iter)
+
+    def sparse_path(self, alphas: Array) -> SparsePath:
+        """`alphas` must fall."""
+        intercepts, gaps = self._trace(alphas)
+        if not self._trusts(alphas[-1], gaps.max()):
+            path = self._spread(alphas, intercepts, gaps)
+            columns = np.flatnonzero(path.coefs.any(axis=0))
+            return SparsePath(columns, path.coefs[:, columns], path.intercepts, path.gaps)
+        used, values = self.solver.used_coefs()
+        columns, coefs = np.frombuffer(used, np.intp), np.frombuffer(values)
+        coefs = coefs.reshape(len(columns), len(alphas)).T
+        if self._means is not None:
+            intercepts = self._means[1] - coefs @ self._means[0][columns]
+        return SparsePath(columns, coefs, intercepts, gaps)
+
+    def path(self, alphas: Array) -> Path:
+        return self._spread(alphas, *self._trace(alphas))
+
+    def _trace(self, alphas: Array) -> tuple[Array, Array]:
+        """The intercepts and gaps. The coefficients stay in the solver."""
+        intercepts, gaps = np.empty(len(alphas)), np.empty(len(alphas))
+        self.solver.solve_path(alphas * self._alpha_unit, intercepts, gaps)
+        return intercepts, gaps
+
+    def _spread(self, alphas: Array, intercepts: Array, gaps: Array) -> Path:
+        """The path just traced, on all columns, with its failures mended."""
+        coefs = self._coefs(len(alphas)).reshape(-1, len(alphas)).T
+        if self._means is not None:
+            intercepts = self._means[1] - coefs @ self._means[0]
+        for k in np.flatnonzero(~self._trusts(alphas, gaps)):
+            found = Found(coefs[k], intercepts[k], gaps[k])
+            coefs[k], intercepts[k], gaps[k], _ = self._reviewed(alphas[k], found)
+        return Path(alphas, coefs, intercepts, gaps, bool(gaps.max() <= self.settings.tol))
+
+    def solve_sqrt(self, alpha: float | None) -> SqrtSolution:
+        """The square-root LASSO, for a problem on data."""
+        alpha = self._pivotal_alpha() if alpha is None else alpha
+        intercept, gap, sigma = self.solver.solve_sqrt(alpha)
+        coef = self._coefs(1)
+        if not self._trusts(alpha, gap, square_root=True):
+            found = Found(coef, intercept, gap, sigma)
+            coef, intercept, gap, sigma = self._reviewed(alpha, found, square_root=True)
+        converged = gap <= self.settings.tol
+        return SqrtSolution(coef, intercept, alpha, gap, converged, self.solver.n_iter, sigma)
+
+    def column_norms(self) -> Array:
+        norms = np.empty(self.n_features)
+        self.solver.column_norms(norms)
+        return norms
+
+    def _reviewed(self, alpha: float, found: Found, square_root: bool = False) -> Found:
+        """A solution of the kernels' that is in doubt: upheld, replaced or left uncertified."""
+        if self._svd_may_help:
+            if found.gap <= self.settings.tol and self._well_conditioned:
+                return found
+            with suppress(TooLargeError, np.linalg.LinAlgError):
+                solve = self._svd.solve_sqrt if square_root else self._svd.solve
+                return solve(alpha, np.nan_to_num(found.coef, posinf=0, neginf=0))
+            self._svd_may_help = False
+        factor = self.settings.penalty_factor
+        faint = alpha <= MAGNIFICATION * self._faintest_alpha(square_root)
+        unchecked = faint or (factor is not None and not factor.all())
+        if unchecked and self.solver.cancellation >= CANCELLATION and not self._well_conditioned:
+            # Huge terms cancel, and no penalty bounds them. All we know is that zero is no better.
+            return found._replace(gap=max(found.gap, 1.0))
+        return found
+
+    @cached_property
+    def _well_conditioned(self) -> bool:
+        if self._data is not None:
+            X, _, weights, fit_intercept = self._data
+            return rows_are_well_conditioned(X, weights, fit_intercept, self.column_norms())
+        return self._gram is not None and gram_is_well_conditioned(self._gram, self.column_norms())
+
+    @cached_property
+    def _svd(self) -> SvdSolver:
+        assert self._data is not None
+        return SvdSolver(*self._data, self.settings.penalty_factor, self.settings.l1_ratio)
+
+    def _trusts(self, alpha: Any, gap: Any, square_root: bool = False) -> Any:
+        """Whether the kernels' certificate needs no second opinion, for one solution or for each.
+
+        With next to no penalty, a direction too weak for the gradient to show can change the fit.
+        """
+        tol = max(self.settings.tol, ROUNDING_GAP)
+        limit = SQRT_CANCELLATION if square_root else CANCELLATION
+        if not self.solver.cancellation < limit:
+            tol = min(tol, limit)
+        return (gap <= tol) & (alpha > self._faintest_alpha(square_root))
+
+    def _faintest_alpha(self, square_root: bool) -> float:
+        return self.solver.faintest_alpha(square_root) / self._alpha_unit
+
+    def _coefs(self, n_solutions: int) -> Array:
+        coefs = np.zeros(self.n_features * n_solutions)
+        self.solver.spread_coefs(coefs)
+        return coefs
+
+    def _pivotal_alpha(self) -> float:
+        """The quantile rule, in the units of a typical column."""
+        norms = self.column_norms()
+        if (factor := self.settings.penalty_factor) is not None:
+            norms = norms[factor > 0]
+        n_penalised = int(np.count_nonzero(norms))
+        if n_penalised == 0:
+            return 0.0
+        scale = float(norms @ norms / n_penalised) ** 0.5
+        return scale * quantile(self.solver.n_rows, n_penalised)
+
+
+def warn_unless_converged(gap: Any, tol: float) -> None:
+    """Called from the public function, once, with the worst of its gaps."""
+    if not gap <= tol:
+        warnings.warn(
+            f"The solver stopped at a relative duality gap of {gap:.2g}, above tol={tol:g}.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )

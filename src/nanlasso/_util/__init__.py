@@ -1,0 +1,1 @@
+"""Types, option checks, threads and array helpers, which know nothing of the statistics."""

@@ -1,0 +1,1 @@
+"""A fitted model's distribution, in the data's own units."""

@@ -1,0 +1,137 @@
+"""A fitted model's parameters, and their use on a block of rows in the data's own units."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..._kernels.gaussian import columns as kernel
+from ..._util.moments import as_block, reciprocal, subset
+from ..._util.threads import even_blocks, row_blocks
+from ..._util.types import Array
+from .._laws.base import Law
+from .._outliers.guard import Guard
+
+#: A reading this many standard deviations out could overflow a law's arithmetic.
+FARTHEST = 1e280
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """x = mean + scale * z, with z drawn from `law`.
+
+    A column whose scale is 0 is imputed by its mean, and the law sees it as always missing.
+    """
+
+    mean: Array
+    scale: Array
+    law: Law
+    #: The columns that the law covers, in its order; at least one. The rest have a scale of 0.
+    #: None is all of them.
+    columns: np.ndarray | None = None
+    #: 2 x p. An entry outside its column's fences is trusted only if its row bears it out.
+    fences: Array | None = None
+    #: 2 x p. Imputations are clipped to these.
+    bounds: Array | None = None
+    #: Factors that bring the law's conditional standard deviations, in its own order, into line
+    #: with the errors seen in training. The results are capped at 1. None leaves them as they are.
+    spread: Array | None = None
+    #: A second model, which has this share in an average of the two.
+    partner: "Estimate | None" = None
+    share: float = 0.0
+
+    def with_fences(self, fences: Array) -> "Estimate":
+        return replace(
+            self, fences=fences, partner=self.partner and self.partner.with_fences(fences)
+        )
+
+    def blocks(self, n_rows: int) -> list[slice]:
+        """The rows in blocks of the size that the laws ask for, or if those are few, equal ones."""
+        entries = max(self.law.block_entries, (self.partner or self).law.block_entries)
+        p = len(self.mean)
+        return (even_blocks if n_rows * p < 8 * entries else row_blocks)(n_rows, p, entries)
+
+    @cached_property
+    def _index(self) -> np.ndarray:
+        return np.arange(len(self.mean)) if self.columns is None else self.columns
+
+    @cached_property
+    def _selection(self) -> np.ndarray | None:
+        return subset(self._index, len(self.mean))
+
+    @cached_property
+    def _position(self) -> np.ndarray | None:
+        """Each column's place in the law, or None if that is its own. One of scale 0 has any."""
+        if self._selection is None:
+            return None
+        position = np.zeros(len(self.mean), dtype=np.intp)
+        position[self._index] = np.arange(len(self._index))
+        return position
+
+    @cached_property
+    def _gain(self) -> Array:
+        return reciprocal(self.scale, np.nan)
+
+    @cached_property
+    def _spread(self) -> Array:
+        return np.ones(len(self._index)) if self.spread is None else self.spread
+
+    @cached_property
+    def _guard(self) -> Guard | None:
+        if self.fences is None:
+            return None
+        return Guard(self.law, self._standardise(self.fences), self._spread)
+
+    @cached_property
+    def _bounds(self) -> Array:
+        if self.bounds is None:
+            return np.repeat([[-np.inf], [np.inf]], len(self.mean), axis=1)
+        return as_block(self.bounds)
+
+    @cached_property
+    def _limits(self) -> Array:
+        return np.repeat([[-FARTHEST], [FARTHEST]], len(self._index), axis=1)
+
+    def impute(self, X: np.ndarray, out: Array) -> None:
+        """Write X to `out`, with each gap filled."""
+        block = as_block(X, out)
+        Z = self._standardise(block)
+        (self._guard.fill if self._guard else self._fill_trusting)(Z)
+        kernel.complete(block, self._position, self.mean, self.scale, self._bounds, Z, out)
+        if self.partner:
+            other = np.empty(out.shape)
+            self.partner.impute(X, other)
+            out -= self.share * (out - other)  # exactly nothing, where the entry is observed
+
+    def conditional_std(self, X: np.ndarray) -> Array:
+        """Each gap's standard deviation given the trusted entries of its row, and 0 elsewhere."""
+        Z = self._standardise(X)
+        unknown = self._guard.fill(Z) if self._guard else np.isnan(Z)
+        deviations = np.sqrt(self.law.variances(unknown)) * self._spread
+        if self.spread is not None:
+            np.minimum(deviations, 1, out=deviations)
+        if self._position is not None:
+            deviations = deviations[:, self._position]
+        own = deviations * self.scale * np.isnan(X)
+        return own + self.share * (self.partner.conditional_std(X) - own) if self.partner else own
+
+    def contrast_variances(self, X: np.ndarray, coef: Array) -> Array:
+        """Var(x'coef | the observed entries), for each row."""
+        contrast = (coef * self.scale)[self._index] * self._spread
+        own = self.law.contrast_variances(np.isnan(self._standardise(X)), contrast)
+        other = self.partner.contrast_variances(X, coef) if self.partner else own
+        return own + self.share * (other - own)
+
+    def _fill_trusting(self, Z: Array) -> None:
+        """`law.fill`, if it cannot overflow."""
+        if (far := kernel.beyond(Z, self._limits)).any():
+            raise ValueError(
+                f"X has a value in column {self._index[far.any(axis=0).argmax()]} that is over "
+                f"{FARTHEST:.0e} standard deviations from the mean. Use NaN if it marks a gap."
+            )
+        self.law.fill(Z)
+
+    def _standardise(self, X: np.ndarray) -> Array:
+        Z = np.empty((len(X), len(self._index)))
+        kernel.standardise(as_block(X), self._selection, self.mean, self._gain, Z)
+        return Z

@@ -1,0 +1,1 @@
+"""Estimation of sparse precisions, and of their graphs."""

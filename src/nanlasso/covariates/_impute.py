@@ -1,0 +1,33 @@
+"""Imputation in one call."""
+
+import copy
+from typing import Any
+
+import numpy as np
+
+from .._inputs.tables import read_table, write_table
+from .._util.threads import use_threads
+from ._auto import Auto
+from ._base import CovariateModel
+from ._resolve import as_model
+
+
+def impute(
+    X: Any, covariates: str | CovariateModel = "auto", *, n_threads: int | None = None
+) -> Any:
+    """A copy of X with each gap replaced by its conditional mean.
+
+    Observed entries come back bit for bit, and a data frame comes back as the same kind of frame.
+    `covariates` is "auto" or a model from `nanlasso.covariates`. A fitted model is used as it is.
+    An unfitted one is copied, and the copy is fitted to X.
+    """
+    model = as_model(covariates)
+    if model.fitted:
+        return model.impute(X, n_threads=n_threads)
+    values, schema = read_table(X)
+    with use_threads(n_threads, values.size):
+        if isinstance(model, Auto) and not np.isnan(values.min()):
+            completed = np.array(values, dtype=np.float64, order="C")
+        else:
+            completed = copy.copy(model)._fit_values(values, schema)._impute_values(values)
+    return write_table(completed, schema, X)

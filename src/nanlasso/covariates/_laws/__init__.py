@@ -1,0 +1,1 @@
+"""Zero-mean Gaussian laws, each in a form that makes conditioning cheap."""

@@ -1,0 +1,66 @@
+"""The one abstraction: a Gaussian law in a form that makes conditioning cheap."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar, Self
+
+import numpy as np
+
+from ..._util.threads import BLOCK_ENTRIES
+from ..._util.types import Array, Mask
+
+
+class Law(ABC):
+    """A zero-mean Gaussian with precision K, over standardised columns.
+
+    Each method takes a C-ordered block of rows. M is a row's missing entries, O its observed ones.
+    A law is immutable, and several threads may use it at once.
+    """
+
+    #: The law's name in a saved model.
+    kind: ClassVar[str]
+
+    @property
+    def block_entries(self) -> int:
+        """How many entries a block of rows should hold."""
+        return BLOCK_ENTRIES
+
+    @abstractmethod
+    def fill(self, Z: Array) -> None:
+        """Replace each NaN, in place, by its conditional mean: K_MM z_M = -K_MO z_O."""
+
+    @abstractmethod
+    def variances(self, missing: Mask) -> Array:
+        """Each entry's conditional variance: diag(K_MM^-1) on M, and 0 on O."""
+
+    @abstractmethod
+    def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
+        """Each row's conditional variance of z'b: b_M' K_MM^-1 b_M."""
+
+    @abstractmethod
+    def precision_times(self, Z: Array) -> Array:
+        """Z K, for complete rows."""
+
+    def pulls(self, Z: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
+        """(Z K)[rows, columns], for complete rows."""
+        needed, position = np.unique(rows, return_inverse=True)
+        return self.precision_times(Z if len(needed) == len(Z) else Z[needed])[position, columns]
+
+    @abstractmethod
+    def precision_diagonal(self) -> Array:
+        """diag(K)"""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The plain numeric arrays that a saved model holds."""
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
+        """The inverse of `arrays`. ValueError if they could not have come from it."""
+
+
+def without_gaps(Z: np.ndarray) -> np.ndarray:
+    """A copy of Z with 0 for NaN."""
+    filled = np.fmax(Z, 0)  # fmax and fmin ignore NaN, and unlike a mask they do not branch
+    filled += np.fmin(Z, 0)
+    return filled

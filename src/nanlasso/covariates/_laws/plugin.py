@@ -1,0 +1,117 @@
+"""The paper's Algorithm 1, which plugs a covariance of the zero-filled data into each blanket."""
+
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from ..._inputs.matrices import csr_parts
+from ..._kernels.gaussian import plugin
+from ..._util.moments import Moments, reciprocal, standardised
+from ..._util.threads import checkpoint, parallel_map, row_blocks
+from ..._util.types import Array, Mask
+from .._fitted.gaussian import Estimate
+from .base import Law
+from .saved import saved_array, saved_csr
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+#: Past this many columns the data is kept, and each covariance is computed when it is needed.
+LARGEST_TABLE = 5000
+#: The chance that columns which share one missing rate are given their own.
+SIGNIFICANCE = 1e-6
+
+
+class PluginLaw(Law):
+    """A covariance S that need not be positive definite, so it has no precision to offer."""
+
+    kind = "plugin"
+
+    def __init__(self, graph: "csr_array", table: Array, error: float) -> None:
+        """`table` is S or, past `LARGEST_TABLE`, its root. `error` is an entry's standard error."""
+        from scipy.sparse import eye_array
+
+        # With a loop at each node no array is empty.
+        self._graph = csr_parts((graph + eye_array(len(table), dtype=bool)).tocsr())
+        self._table, self._error = np.ascontiguousarray(table), error
+
+    def solve(self, Z: Array) -> tuple[Array, int]:
+        """Fill Z. Returns the variances, and the number of gaps whose system was regularised."""
+        is_square = len(self._table) <= LARGEST_TABLE
+        blankets = plugin.Blankets(*self._graph[:2], self._table, is_square, self._error)
+        variances, count = np.zeros(Z.shape), 0
+        for row, out in zip(Z, variances, strict=True):
+            checkpoint()
+            count += blankets.fill(row, out)
+        return variances, count
+
+    def fill(self, Z: Array) -> None:
+        self.solve(Z)
+
+    def variances(self, missing: Mask) -> Array:
+        return self.solve(np.where(missing, np.nan, 0.0))[0]
+
+    def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
+        """The covariances between gaps are left out: with them the sum could be negative."""
+        return self.variances(missing) @ contrast**2
+
+    def precision_times(self, Z: Array) -> Array:
+        raise TypeError("The plug-in estimator has no precision matrix.")
+
+    def precision_diagonal(self) -> Array:
+        raise TypeError("The plug-in estimator has no precision matrix.")
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        graph = dict(zip(("indptr", "indices", "data"), self._graph, strict=True))
+        return graph | {"table": self._table, "error": np.array([self._error])}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
+        p = n_features
+        table = saved_array(arrays, "table", (p, p if p <= LARGEST_TABLE else None))
+        (error,) = saved_array(arrays, "error", (1,))
+        # Within these limits the search for a ridge ends.
+        if not (1e-20 < error < 1e20 and table.size and np.abs(table).max() < 1e20):
+            raise ValueError("The saved plug-in covariance is damaged.")
+        return cls(saved_csr(arrays, p).astype(bool), table, error)
+
+
+def fit_plugin(X: np.ndarray, moments: Moments, graph: "csr_array") -> tuple[Estimate, int]:
+    """Algorithm 1 on centred columns, and the number of X's gaps that it regularises.
+
+    With gaps at 0 and a the fraction observed, S = X'X / (a^2 n) off the diagonal, and
+    X'X / (a n) on it. The columns are scaled so that this diagonal is 1.
+    """
+    n, p = X.shape
+    fraction = _observed_fractions(moments.count, n)
+    scale = moments.scale * np.sqrt(moments.count / n * reciprocal(fraction, 0.0))
+
+    def root(rows: slice) -> Array:
+        Z = standardised(X[rows], moments.mean, scale * fraction * np.sqrt(n))
+        return np.nan_to_num(Z, copy=False).T
+
+    if p <= LARGEST_TABLE:
+        table = np.zeros((p, p))
+        for rows in row_blocks(n, p, 256 * max(p, 4096)):
+            checkpoint()
+            block = root(rows)
+            table += block @ block.T
+    else:
+        table = root(slice(None))
+    typical = np.median(fraction[fraction > 0]) if fraction.any() else 1.0
+    law = PluginLaw(graph, table, float(1 / (typical * np.sqrt(n))))
+    counts = parallel_map(
+        lambda rows: law.solve(standardised(X[rows], moments.mean, scale))[1], row_blocks(n, p)
+    )
+    return Estimate(moments.mean, scale, law), sum(counts)
+
+
+def _observed_fractions(count: Array, n: int) -> Array:
+    """The paper's one fraction for all columns, unless their counts differ by more than chance."""
+    from scipy.special import chdtri
+
+    used = count > 0
+    a = count.sum() / (n * max(used.sum(), 1))
+    spread = np.sum((count[used] - a * n) ** 2)
+    shared = spread <= n * a * (1 - a) * chdtri(max(used.sum() - 1, 1), SIGNIFICANCE)
+    return a * used if shared else count / n

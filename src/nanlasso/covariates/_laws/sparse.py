@@ -1,0 +1,117 @@
+"""A Gaussian law with a sparse precision matrix."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from ..._inputs.matrices import csr_parts
+from ..._kernels.gaussian import precision as kernel
+from ..._kernels.gaussian.variance import variances
+from ..._util.threads import BLOCK_ENTRIES, checkpoint, row_blocks, stop_byte
+from ..._util.types import Array, Mask
+from .base import Law
+from .lanes import LANES, Fill, by_envelope, by_relaxation, inverse_diagonal
+from .saved import saved_array, saved_csr
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+#: One call of the search reads about this many entries of K at most, as Ctrl-C must wait for it.
+CALL_WORK = 1 << 21
+
+
+class SparseLaw(Law):
+    """Rows are solved side by side if K allows, and else one component of their gaps at a time."""
+
+    kind = "sparse"
+
+    def __init__(self, precision: "csr_array", tolerance: float = 0.0) -> None:
+        """`precision` must be symmetric and positive definite, with no repeated entries.
+
+        `fill` may leave a relative residual of `tolerance`, which an estimated law can afford.
+        """
+        self._matrix = precision if precision.has_sorted_indices else precision.sorted_indices()
+        self._tolerance = tolerance
+        self._parts = csr_parts(self._matrix)
+        self._diagonal = precision.diagonal()
+
+    @classmethod
+    def checked(cls, precision: "csr_array", tolerance: float = 0.0) -> Self:
+        """The law of a symmetric matrix, or ValueError if that is not positive definite."""
+        law = cls(precision, tolerance)
+        if not (law._diagonal > 0).all():
+            raise ValueError("The precision is not positive definite.")
+        # A factorisation meets a bad pivot. Iteration from a random start meets a direction of
+        # negative curvature before it can converge.
+        probe = np.random.default_rng(0).standard_normal(len(law._diagonal))
+        law.contrast_variances(np.ones((1, len(probe)), dtype=bool), probe)
+        return law
+
+    @cached_property
+    def _exact_lanes(self) -> Fill | None:
+        return by_envelope(self._matrix)
+
+    @cached_property
+    def _rough_lanes(self) -> Fill | None:
+        return by_relaxation(self._matrix, self._tolerance) if self._tolerance else None
+
+    @property
+    def block_entries(self) -> int:
+        p = len(self._diagonal)
+        if self._exact_lanes or self._rough_lanes:
+            return LANES * p * max(1, min(BLOCK_ENTRIES // p, self._call_rows) // LANES)
+        return min(BLOCK_ENTRIES, self._call_rows * p)
+
+    @property
+    def _call_rows(self) -> int:
+        return max(1, CALL_WORK // self._matrix.nnz)
+
+    def fill(self, Z: Array) -> None:
+        if self._exact_lanes:
+            self._exact_lanes(Z)
+            return
+        if self._rough_lanes:
+            self._rough_lanes(Z)
+            if not np.isnan(Z).any():
+                return
+        for rows in row_blocks(len(Z), 1, self._call_rows):
+            checkpoint()
+            kernel.fill(*self._parts, Z[rows])
+
+    def variances(self, missing: Mask) -> Array:
+        out = variances(*self._parts, missing, True, stop_byte())
+        for i in np.flatnonzero(np.isnan(out).any(axis=1)):
+            wide = np.isnan(out[i])
+            found = inverse_diagonal(self._matrix[wide][:, wide].sorted_indices())
+            if found is None:
+                found = variances(*self._parts, wide[None], False, stop_byte())[0, wide]
+            out[i, wide] = found
+        return out
+
+    def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
+        out = np.zeros(len(missing))
+        for rows in row_blocks(len(missing), 1, self._call_rows):
+            checkpoint()
+            kernel.contrast_variances(*self._parts, missing[rows], contrast, out[rows])
+        return out
+
+    def precision_times(self, Z: Array) -> Array:
+        return (self._matrix @ Z.T).T
+
+    def pulls(self, Z: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
+        out = np.empty(len(rows))
+        kernel.multiply_entries(*self._parts, Z, rows, columns, out)
+        return out
+
+    def precision_diagonal(self) -> Array:
+        return self._diagonal
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        matrix = dict(zip(("indptr", "indices", "data"), self._parts, strict=True))
+        return matrix | {"tolerance": np.array(self._tolerance)}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
+        tolerance = float(saved_array(arrays, "tolerance", ())) if "tolerance" in arrays else 0.0
+        return cls.checked(saved_csr(arrays, n_features), tolerance)

@@ -1,0 +1,1 @@
+"""How `Auto` chooses a model."""

@@ -23,14 +23,14 @@ from ._regression.fit import assemble
 from ._regression.penalised import at_penalty, cross_validated
 from ._regression.prepare import warn_of_gaps
 from ._regression.result import Fit
-from ._regression.samples import Products
+from ._regression.samples import GramSample
 from ._solver.problem import Settings, warn_unless_converged
 from ._util import options as _options
 from ._util.moments import Moments, column_moments
 from ._util.threads import use_threads
 from ._util.types import Array
 from .covariates._base import CovariateModel
-from .covariates._fitted.gaussian import Estimate
+from .covariates._fitted.gaussian import FittedGaussian
 from .covariates._resolve import as_model, fitted_model
 
 __all__ = ["MAX_COLUMNS", "fit", "predict"]
@@ -209,14 +209,14 @@ def _first_pass(chunks: list[Any], n: int, p: int) -> tuple[Survey, np.ndarray]:
     return found, np.concatenate(pieces)
 
 
-def _second_pass(reducer: Reducer, chunks: list[Any], labels: list[Any]) -> list[Products]:
+def _second_pass(reducer: Reducer, chunks: list[Any], labels: list[Any]) -> list[GramSample]:
     """The products of each fold that has rows."""
     task, shared = delayed(Reducer.products), delayed(reducer, traverse=False)
     results = [task(shared, *chunk, own) for chunk, own in zip(chunks, labels, strict=True)]
     return [part for part in _total(_add_each, results).compute() if part.n_rows]
 
 
-def _add_each(ours: list[Products], theirs: list[Products]) -> list[Products]:
+def _add_each(ours: list[GramSample], theirs: list[GramSample]) -> list[GramSample]:
     return list(map(add, ours, theirs))
 
 
@@ -238,7 +238,7 @@ def _sampled_model(
     thin = (seen.count < everywhere.count) & ((seen.count < FEWEST_VALUES) | (seen.scale == 0))
     sample[:, thin] = np.nan
 
-    def mended(estimate: Estimate) -> Estimate:
+    def mended(estimate: FittedGaussian) -> FittedGaussian:
         mean = np.where(thin, everywhere.mean, estimate.mean)
         return replace(estimate, mean=mean, partner=estimate.partner and mended(estimate.partner))
 

@@ -37,16 +37,19 @@ nanlasso_cython_args = [
 ]
 nanlasso_c_args = meson.get_compiler('c').get_supported_arguments('-fopenmp-simd', '-fno-math-errno')
 
-nanlasso_kernels = ['cython_api']
-subdir('_kernels/gaussian')
-subdir('_kernels/solver')
+# Each .pyx file is an extension module. After adding one, reconfigure.
+nanlasso_kernels = run_command(
+  nanlasso_py,
+  '-c', '''
+import glob, sys
+for name in sorted(glob.glob("**/*.pyx", root_dir=sys.argv[1], recursive=True)):
+    print(name.removesuffix(".pyx").replace(chr(92), "/"))
+''',
+  meson.current_source_dir(),
+  check: true,
+).stdout().split()
 
-nanlasso_build_files = [
-  'meson.build',
-  '_kernels/common/blas_int.pxd.in',
-  '_kernels/gaussian/meson.build',
-  '_kernels/solver/meson.build',
-]
+nanlasso_build_files = ['meson.build', '_kernels/common/blas_int.pxd.in']
 foreach nanlasso_kernel : nanlasso_kernels
   nanlasso_build_files += nanlasso_kernel + '.pyx'
   nanlasso_py.extension_module(

@@ -7,7 +7,7 @@ from reference import Objective, regression
 
 import nanlasso
 from nanlasso._regression.refits import ANCHOR, CONCAVITY, REFITS, REWEIGHTINGS, Refitter
-from nanlasso._regression.samples import Rows
+from nanlasso._regression.samples import RowSample
 from nanlasso._solver.problem import Settings
 from nanlasso.covariates import Independent
 
@@ -19,7 +19,7 @@ def hide(X, share, seed=0):
 def test_refits_agree_with_cvxpy():
     X, y, _ = regression(60, 25)
     X, y, alpha = X - X.mean(axis=0), y - y.mean(), 0.1
-    sample, alphas = Rows(X, y, np.ones(60), np.arange(60), True), np.array([alpha])
+    sample, alphas = RowSample(X, y, np.ones(60), np.arange(60), True), np.array([alpha])
     plain = sample.problem(Settings()).sparse_path(alphas)
     refitter = Refitter(sample, plain, alphas, Settings(tol=1e-10))
     refits = {name: refitter.path(name) for name in REFITS}

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._inputs.splits import read_groups
-from .._regression.prepare import Table, prepare, warn_of_gaps
-from .._regression.samples import Rows
+from .._regression.prepare import RegressionData, prepare, warn_of_gaps
+from .._regression.samples import RowSample
 from .._solver.problem import Problem, Settings
 from .._util import options as _options
 from .._util.progress import progress_map
@@ -79,7 +79,7 @@ def stability_selection(
     if not 0.5 < (threshold := _options.number(threshold, "threshold")) <= 1:
         raise ValueError(f"threshold must be above 0.5 and at most 1, not {threshold}.")
     n_pairs = (_options.count(n_subsamples, "n_subsamples", 2) + 1) // 2
-    table = Table.read(X, y, sample_weight)
+    table = RegressionData.read(X, y, sample_weight)
     codes = read_groups(groups, X, len(table.y))
     labels = np.flatnonzero(table.usable) if codes is None else codes[table.usable]
     names, units = np.unique(labels, return_inverse=True)
@@ -112,7 +112,7 @@ def stability_selection(
     )
 
 
-def _open(sample: Rows, rows: Indices) -> Problem:
+def _open(sample: RowSample, rows: Indices) -> Problem:
     """A copy of the rows halves the cost of every pass, but each thread needs room for one."""
     if len(rows) * sample.X.shape[1] > MOST_COPIED:
         return sample.subset(rows).problem(Settings())

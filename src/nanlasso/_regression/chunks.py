@@ -12,7 +12,7 @@ from .._util.threads import row_blocks, use_threads
 from .._util.types import Array, Indices
 from ..covariates._base import CovariateModel
 from .prepare import Units, standardised_products
-from .samples import Products, Rows
+from .samples import GramSample, RowSample
 
 
 @dataclass(frozen=True)
@@ -115,28 +115,28 @@ class Reducer:
         """Powers of two near the columns' scales, in which no square overflows or underflows."""
         return np.ldexp(1.0, np.frexp(self.found.observed.scale * self.standardize)[1])
 
-    def standardised(self, parts: list[Products]) -> Units:
+    def standardised(self, parts: list[GramSample]) -> Units:
         """Put the folds' summed products in the solver's units, and return those."""
         observed, unit = self.found.observed, self._units
         observed = replace(observed, mean=observed.mean / unit)
         units = standardised_products(parts, observed, self.found.response, self.standardize)
         return Units(units.centre * unit, units.gain / unit, units.y_centre, units.scales * unit)
 
-    def products(self, start: int, X: Any, y: Any, weights: Any, labels: Any) -> list[Products]:
+    def products(self, start: int, X: Any, y: Any, weights: Any, labels: Any) -> list[GramSample]:
         """For each fold, the products of the completed rows about the observed means."""
         chunk = Chunk.read(start, X, y, weights)
         folds = self.dealer.folds(start, len(chunk.y), labels)[chunk.usable]
         with use_threads(1):
             return [self._of(chunk, chunk.usable[folds == k]) for k in range(self.dealer.n_folds)]
 
-    def _of(self, chunk: Chunk, rows: Indices) -> Products:
+    def _of(self, chunk: Chunk, rows: Indices) -> GramSample:
         p = chunk.values.shape[1]
-        total = Products(np.zeros((p + 2, p + 2)), 0, self.fit_intercept)
+        total = GramSample(np.zeros((p + 2, p + 2)), 0, self.fit_intercept)
         for block in row_blocks(len(rows), p, max(1 << 20, 2048 * p)):
             X = self.model._impute_values(chunk.values[rows[block]])
             X -= self.found.observed.mean
             X /= self._units
             y = chunk.y[rows[block]] - self.found.response.mean
             weights = chunk.weights[rows[block]] / self.found.largest_weight
-            total += Rows(X, y, weights, np.arange(len(X)), self.fit_intercept).products()
+            total += RowSample(X, y, weights, np.arange(len(X)), self.fit_intercept).products()
         return total

@@ -12,7 +12,7 @@ from .._solver.results import CrossValidation, Path
 from .._util.progress import progress_map
 from .._util.threads import parallel_map, thread_budget
 from .._util.types import Array
-from .samples import Products, Rows
+from .samples import GramSample, RowSample
 
 #: The grid has 50 penalties a decade. It grows to each of these sizes in turn, while the best
 #: penalty is among its last few.
@@ -25,40 +25,40 @@ LARGE = 1000
 @dataclass(frozen=True)
 class Fold:
     train: Callable[[Settings], Problem]
-    test: Rows | Products
+    test: RowSample | GramSample
 
 
 @dataclass(frozen=True)
 class Folds:
-    whole: Rows | Products
+    whole: RowSample | GramSample
     folds: list[Fold]
 
     @classmethod
     def of_products(
-        cls, parts: Sequence[Products], tests: Sequence[Rows | Products] | None = None
+        cls, parts: Sequence[GramSample], tests: Sequence[RowSample | GramSample] | None = None
     ) -> "Folds":
         """From the cross-products of the parts of a partition, each held out in turn."""
-        whole = Products.total(parts)
+        whole = GramSample.total(parts)
 
-        def train(held_out: Products, settings: Settings) -> Problem:
+        def train(held_out: GramSample, settings: Settings) -> Problem:
             if held_out.weight < 0.999 * whole.weight:  # or else the difference would be rounding
                 return whole.problem(settings, without=held_out)
-            return Products.total([p for p in parts if p is not held_out]).problem(settings)
+            return GramSample.total([p for p in parts if p is not held_out]).problem(settings)
 
         trains = [partial(train, part) for part in parts]
         return cls(whole, list(map(Fold, trains, tests or parts)))
 
     @classmethod
-    def of_rows(cls, sample: Rows, splits: Sequence[Split]) -> "Folds":
+    def of_rows(cls, sample: RowSample, splits: Sequence[Split]) -> "Folds":
         n, p = sample.X.shape
         if _one_gram_pays(n, p, len(splits)) and _is_partition(splits, n):
             tests = [sample.subset(test) for _, test in splits]
-            parts = parallel_map(Rows.products, tests)
+            parts = parallel_map(RowSample.products, tests)
             return cls.of_products(parts, tests if n < p * len(splits) else None)
         return cls.apart(sample, splits)
 
     @classmethod
-    def apart(cls, sample: Rows, splits: Sequence[Split]) -> "Folds":
+    def apart(cls, sample: RowSample, splits: Sequence[Split]) -> "Folds":
         """Each fold works on its own rows, as nearly dependent columns need."""
         pairs = [map(sample.subset, split) for split in splits]
         return cls(sample, [Fold(train.problem, test) for train, test in pairs])

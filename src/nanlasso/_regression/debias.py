@@ -10,9 +10,9 @@ from .._util.progress import progress_map
 from .._util.types import Array
 from .cv import Folds
 from .penalised import Regression, noise_level
-from .prepare import Prepared, Table
+from .prepare import Prepared, RegressionData
 from .refits import REFITS, Refitter
-from .samples import Rows
+from .samples import RowSample
 
 #: Refits are tried at every third penalty of the grid, this many in all.
 GRID_STEP, GRID_SIZE = 3, 22
@@ -32,14 +32,14 @@ class _Choice:
     index: int
 
     @classmethod
-    def best(cls, paths: list[SparsePath], tests: list[Rows]) -> "_Choice":
+    def best(cls, paths: list[SparsePath], tests: list[RowSample]) -> "_Choice":
         errors = [
             test.weight * test.errors(path.columns, path.coefs, path.intercepts)
             for path, test in zip(paths, tests, strict=True)
         ]
         return cls(paths, int(np.sum(errors, axis=0).argmin()))
 
-    def losses(self, tests: list[Rows]) -> Array:
+    def losses(self, tests: list[RowSample]) -> Array:
         """Each held-out row's squared residual, times its share of the weight."""
         at = [self.index]
         parts = [
@@ -52,7 +52,7 @@ class _Choice:
 
 def debiased(
     plain: Regression,
-    table: Table,
+    table: RegressionData,
     prepared: Prepared,
     splits: list[Split],
     folds: Folds,
@@ -130,8 +130,8 @@ def _grid(plain: Regression, method: str) -> tuple[Array, int]:
 
 
 def _weighted_by_precision(
-    plain: Regression, table: Table, prepared: Prepared, error: float
-) -> Rows:
+    plain: Regression, table: RegressionData, prepared: Prepared, error: float
+) -> RowSample:
     """The sample with each weight divided by sigma^2 + Var(x'coef | the row's observed entries)."""
     sample, coef = prepared.sample, plain.coef * prepared.units.gain
     variances = prepared.covariates._contrast_variances(table.usable_values(), coef)
@@ -141,7 +141,7 @@ def _weighted_by_precision(
     return replace(sample, weights=sample.weights * noise / (noise + variances))
 
 
-def _clear_winner(choices: dict[str, _Choice], base: _Choice, tests: list[Rows]) -> str:
+def _clear_winner(choices: dict[str, _Choice], base: _Choice, tests: list[RowSample]) -> str:
     reference, gains = base.losses(tests), {"plain": 0.0}
     for name, choice in choices.items():
         gain = reference - choice.losses(tests)

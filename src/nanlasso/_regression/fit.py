@@ -16,7 +16,7 @@ from ..covariates._base import CovariateModel
 from .cv import Folds
 from .debias import debiased
 from .penalised import Regression, at_penalty, cross_validated, square_root
-from .prepare import Table, Units, prepare, warn_of_gaps
+from .prepare import RegressionData, Units, prepare, warn_of_gaps
 from .result import Fit
 
 
@@ -84,7 +84,7 @@ def fit(
     _options.choice(rule, "rule", ("min", "1se"))
     alpha = None if alpha is None else _options.number(alpha, "alpha")
     searches = method == "lasso" and alpha is None
-    table = Table.read(X, y, sample_weight)
+    table = RegressionData.read(X, y, sample_weight)
     settings = Settings.read(table.schema, table.schema.n_features, penalty_factor, l1_ratio, tol)
     splits = fold_splits(cv, groups, X, y, table.usable, random_state) if searches or debias else []
 

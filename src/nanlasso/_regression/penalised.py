@@ -8,7 +8,7 @@ from .._solver.problem import Settings
 from .._solver.results import CrossValidation, Path, Solution
 from .._util.types import Array
 from .cv import Folds, cross_validate
-from .samples import Products, Rows
+from .samples import GramSample, RowSample
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,12 +26,12 @@ class Regression:
     variance_weighted: bool = False
 
 
-def at_penalty(sample: Rows | Products, alpha: float, settings: Settings) -> Regression:
+def at_penalty(sample: RowSample | GramSample, alpha: float, settings: Settings) -> Regression:
     found = sample.problem(settings).solve(alpha)
     return _of_solution(found, noise_level(sample, found.coef, found.intercept))
 
 
-def square_root(sample: Rows, alpha: float | None, settings: Settings) -> Regression:
+def square_root(sample: RowSample, alpha: float | None, settings: Settings) -> Regression:
     found = sample.problem(settings).solve_sqrt(alpha)
     return _of_solution(found, found.sigma)
 
@@ -64,7 +64,7 @@ def cross_validated(folds: Folds, settings: Settings, rule: str, progress: bool)
     )
 
 
-def noise_level(sample: Rows | Products, coef: Array, intercept: float) -> float:
+def noise_level(sample: RowSample | GramSample, coef: Array, intercept: float) -> float:
     """sqrt(RSS / (n - parameters)), counting a parameter for each nonzero coefficient."""
     used = np.flatnonzero(coef)
     error = sample.errors(used, coef[None, used], np.array([intercept]))[0]

@@ -18,11 +18,11 @@ from .._util.threads import parallel_map, row_blocks
 from .._util.types import Array
 from ..covariates._base import CovariateModel
 from ..covariates._resolve import fitted_model
-from .samples import Products, Rows
+from .samples import GramSample, RowSample
 
 
 @dataclass(frozen=True)
-class Table:
+class RegressionData:
     """The caller's data, validated. `usable` marks the rows that enter the regression."""
 
     values: np.ndarray
@@ -32,7 +32,7 @@ class Table:
     usable: NDArray[np.bool_]
 
     @classmethod
-    def read(cls, X: Any, y: Any, sample_weight: Any) -> "Table":
+    def read(cls, X: Any, y: Any, sample_weight: Any) -> "RegressionData":
         values, schema = read_table(X)
         response = read_response(y, X, len(values), allow_missing=True)
         weights = read_weights(sample_weight, X, len(values))
@@ -69,14 +69,16 @@ class Units:
 
 @dataclass(frozen=True)
 class Prepared:
-    sample: Rows
+    sample: RowSample
     units: Units
     covariates: CovariateModel
     #: The count of values in each column, among the usable rows.
     observed: Array
 
 
-def prepare(table: Table, covariates: Any, standardize: bool, fit_intercept: bool) -> Prepared:
+def prepare(
+    table: RegressionData, covariates: Any, standardize: bool, fit_intercept: bool
+) -> Prepared:
     """Fit the covariate model to all rows, then complete and standardise the usable ones."""
     model = fitted_model(covariates, table.values, table.schema)
     values = table.usable_values()
@@ -100,12 +102,12 @@ def prepare(table: Table, covariates: Any, standardize: bool, fit_intercept: boo
         standardise(X[rows], None, units.centre, units.gain, X[rows])
 
     parallel_map(rescale, row_blocks(*X.shape))
-    sample = Rows(X, y - units.y_centre, weights, np.arange(len(X)), fit_intercept)
+    sample = RowSample(X, y - units.y_centre, weights, np.arange(len(X)), fit_intercept)
     return Prepared(sample, units, model, count)
 
 
 def standardised_products(
-    parts: list[Products], observed: Moments, response: Moments, standardize: bool
+    parts: list[GramSample], observed: Moments, response: Moments, standardize: bool
 ) -> Units:
     """Replace products about the observed means of X and y by products in the solver's units."""
     origin = np.append(observed.mean, response.mean)

@@ -13,7 +13,7 @@ from .._solver.results import Solution
 from .._util.moments import reciprocal
 from .._util.threads import checkpoint
 from .._util.types import Array
-from .samples import Rows
+from .samples import RowSample
 
 #: A ridge pulls each refitted coefficient towards the plain one: this share of the column's
 #: variance, over the share that its closest neighbour leaves unexplained. Between near-duplicate
@@ -31,7 +31,9 @@ REFITS = ("relaxed", "reweighted")
 class Refitter:
     """The refits of the solutions on one sample's `plain` path."""
 
-    def __init__(self, sample: Rows, plain: SparsePath, alphas: Array, settings: Settings) -> None:
+    def __init__(
+        self, sample: RowSample, plain: SparsePath, alphas: Array, settings: Settings
+    ) -> None:
         largest = np.argsort(-np.abs(plain.coefs).max(axis=0))[:MAX_COLUMNS]
         self.columns = columns = plain.columns[largest]
         self.plain, self.starts, self.alphas = plain, plain.coefs[:, largest], alphas

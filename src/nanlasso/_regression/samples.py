@@ -17,7 +17,7 @@ CACHE_ENTRIES = 1 << 15
 
 
 @dataclass(frozen=True)
-class Products:
+class GramSample:
     """Z'WZ for Z = [X, y, 1], which adds up over rows. X and y must be roughly centred."""
 
     matrix: Array
@@ -28,11 +28,11 @@ class Products:
     def weight(self) -> float:
         return float(self.matrix[-1, -1])
 
-    def __add__(self, other: "Products") -> "Products":
-        return Products.total([self, other])
+    def __add__(self, other: "GramSample") -> "GramSample":
+        return GramSample.total([self, other])
 
     @staticmethod
-    def total(parts: "Sequence[Products]") -> "Products":
+    def total(parts: "Sequence[GramSample]") -> "GramSample":
         first, *others = (part.matrix for part in parts)
         matrix = np.empty_like(first)
 
@@ -42,18 +42,18 @@ class Products:
                 matrix[rows] += other[rows]
 
         parallel_map(add, row_blocks(len(first), len(first), CACHE_ENTRIES))
-        return Products(matrix, sum(part.n_rows for part in parts), parts[0].fit_intercept)
+        return GramSample(matrix, sum(part.n_rows for part in parts), parts[0].fit_intercept)
 
-    def mapped(self, shift: Array, gain: Array) -> "Products":
+    def mapped(self, shift: Array, gain: Array) -> "GramSample":
         """The products of ([X, y] + shift) * gain."""
         shift, gain = np.append(shift, 0), np.append(gain, 1)
         cross = np.outer(shift, self.matrix[-1] + self.weight / 2 * shift)
         return replace(self, matrix=(self.matrix + (cross + cross.T)) * np.outer(gain, gain))
 
-    def problem(self, settings: Settings, without: "Products | None" = None) -> Problem:
+    def problem(self, settings: Settings, without: "GramSample | None" = None) -> Problem:
         return Problem.on_gram(self.gram(without), settings)
 
-    def gram(self, without: "Products | None" = None) -> Gram:
+    def gram(self, without: "GramSample | None" = None) -> Gram:
         """The centred products of these rows, or of those not among `without`."""
         whole, p = self.matrix, len(self.matrix) - 2
         edge = whole[p:] if without is None else whole[p:] - without.matrix[p:]
@@ -85,7 +85,7 @@ class Products:
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowSample:
     """The rows `index` of X and y. `weights`, which are positive, belong to all rows of X."""
 
     X: Array
@@ -124,7 +124,7 @@ class Rows:
         blocks = self.residuals(columns, coefs, intercepts)
         return np.sum([self.weights[rows] @ r**2 for rows, r in blocks], axis=0) / self.weight
 
-    def products(self, columns: Indices | None = None) -> Products:
+    def products(self, columns: Indices | None = None) -> GramSample:
         """The cross-products of these columns, or of all."""
         width = 2 + (self.X.shape[1] if columns is None else len(columns))
         total = None
@@ -138,7 +138,7 @@ class Rows:
                 Z *= np.sqrt(weights)[:, None]
             total = Z.T @ Z if total is None else np.add(total, Z.T @ Z, out=total)
         matrix = np.zeros((width, width)) if total is None else total
-        return Products(matrix, self.n_rows, self.fit_intercept)
+        return GramSample(matrix, self.n_rows, self.fit_intercept)
 
     def _cut(self, rows: Indices, columns: Indices) -> Array:
         return self.X.take(rows[:, None] * self.X.shape[1] + columns)

@@ -22,7 +22,7 @@ from ..covariates._auto import Auto
 from ..covariates._base import CovariateModel
 from ..covariates._dense import Dense
 from ..covariates._factor import Factor
-from ..covariates._fitted.gaussian import Estimate
+from ..covariates._fitted.gaussian import FittedGaussian
 from ..covariates._gaussian import Gaussian
 from ..covariates._graph import Graph
 from ..covariates._independent import Independent, IndependentLaw
@@ -87,7 +87,7 @@ def restore_model(description: dict[str, Any], arrays: Arrays, schema: Schema) -
     return model
 
 
-def _estimate_state(estimate: Estimate) -> tuple[dict[str, Any], Arrays]:
+def _estimate_state(estimate: FittedGaussian) -> tuple[dict[str, Any], Arrays]:
     description: dict[str, Any] = {"law": estimate.law.kind}
     arrays = {
         name: part for name in _ESTIMATE_PARTS if (part := getattr(estimate, name)) is not None
@@ -104,7 +104,7 @@ def _under(prefix: str, arrays: Arrays) -> Arrays:
     return {name[len(prefix) :]: array for name, array in arrays.items() if name.startswith(prefix)}
 
 
-def _restore_estimate(description: dict[str, Any], arrays: Arrays, p: int) -> Estimate:
+def _restore_estimate(description: dict[str, Any], arrays: Arrays, p: int) -> FittedGaussian:
     mean, scale = (saved_array(arrays, name, (p,)) for name in ("mean", "scale"))
     if (scale < 0).any():
         raise ValueError("The saved covariate model has a negative scale.")
@@ -121,7 +121,7 @@ def _restore_estimate(description: dict[str, Any], arrays: Arrays, p: int) -> Es
     law = {law.kind: law for law in LAWS}[description["law"]]
     size = p if columns is None else len(columns)
     spread = np.abs(saved_array(arrays, "spread", (size,))) if "spread" in arrays else None
-    return Estimate(
+    return FittedGaussian(
         mean, scale, law.from_arrays(_under("law.", arrays), size), columns, fences, bounds, spread
     )
 

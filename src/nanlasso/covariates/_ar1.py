@@ -12,7 +12,7 @@ from .._util.rows import sample_rows
 from .._util.threads import parallel_map, row_blocks
 from .._util.types import Array
 from ._base import CovariateModel
-from ._fitted.gaussian import Estimate
+from ._fitted.gaussian import FittedGaussian
 from ._laws.sparse import SparseLaw
 
 LARGEST_PHI = 1 - 1e-7
@@ -36,7 +36,7 @@ class AR1(CovariateModel):
     def describe(self) -> str:
         return "AR1" if self.correlation is None else f"AR1 (phi = {self.correlation:.3g})"
 
-    def _estimate(self, X: np.ndarray) -> Estimate:
+    def _estimate(self, X: np.ndarray) -> FittedGaussian:
         moments = column_moments(X)
         mean, scale = moments.mean.copy(), moments.scale.copy()
         # A given phi fixes the columns' spacing, so there one that never varies keeps its place.
@@ -66,7 +66,7 @@ class AR1(CovariateModel):
             scale[columns] *= spread
             error = np.mean(shift**2 + (spread - 1) ** 2)
         self.correlation = phi
-        return Estimate(mean, scale, law, columns)
+        return FittedGaussian(mean, scale, law, columns)
 
 
 def chain_law(phi: float, p: int) -> SparseLaw:

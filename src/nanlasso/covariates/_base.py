@@ -12,10 +12,10 @@ from .._inputs.schema import Schema
 from .._inputs.tables import read_matrix, read_table, refuse_infinity, write_features, write_table
 from .._util.threads import parallel_map, use_threads
 from .._util.types import Array
-from ._fitted.gaussian import Estimate
+from ._fitted.gaussian import FittedGaussian
 from ._outliers.screen import screen
 
-__all__ = ["CovariateModel", "Estimate"]
+__all__ = ["CovariateModel", "FittedGaussian"]
 
 
 class CovariateModel(ABC):
@@ -25,10 +25,10 @@ class CovariateModel(ABC):
     """
 
     schema: Schema | None = None
-    estimate: Estimate | None = None
+    estimate: FittedGaussian | None = None
 
     @abstractmethod
-    def _estimate(self, X: np.ndarray) -> Estimate:
+    def _estimate(self, X: np.ndarray) -> FittedGaussian:
         """Estimate the parameters from a validated array with gaps, which must not be changed."""
 
     @property
@@ -92,7 +92,7 @@ class CovariateModel(ABC):
         self.schema = schema
         return self
 
-    def _guarded_estimate(self, values: np.ndarray) -> Estimate:
+    def _guarded_estimate(self, values: np.ndarray) -> FittedGaussian:
         screened, fences = screen(values)
         return self._estimate(screened).with_fences(fences)
 
@@ -123,7 +123,7 @@ class CovariateModel(ABC):
         parts = parallel_map(lambda rows: estimate.contrast_variances(values[rows], coef), blocks)
         return np.concatenate(parts)
 
-    def _fitted_estimate(self, values: np.ndarray | None = None) -> Estimate:
+    def _fitted_estimate(self, values: np.ndarray | None = None) -> FittedGaussian:
         """The parameters, once they are known to exist and to suit `values`."""
         if self.estimate is None:
             raise ValueError(f"This {type(self).__name__} model is not fitted: call fit(X) first.")

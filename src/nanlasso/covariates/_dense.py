@@ -7,7 +7,7 @@ import numpy as np
 from .._util.linalg import cross_product
 from .._util.threads import parallel_map
 from .._util.types import Array
-from ._fitted.gaussian import Estimate
+from ._fitted.gaussian import FittedGaussian
 from ._laws.base import Law
 from ._laws.conjugate import solve_gaps
 from ._laws.dense import DenseLaw
@@ -41,11 +41,11 @@ class Dense(TrainedModel):
     def describe(self) -> str:
         return "Dense" if self.shrinkage_used is None else _name(self.shrinkage_used)
 
-    def _learn(self, training: Training) -> Estimate:
+    def _learn(self, training: Training) -> FittedGaussian:
         if not training.learnable:
             self.shrinkage_used = 1.0
             return training.independent()
-        fit = DenseFit(training)
+        fit = DenseTrainer(training)
         if self.shrinkage is None:
             fit.search()
         else:
@@ -58,7 +58,7 @@ def _name(shrinkage: float, pull: float = 0) -> str:
     return f"Dense (shrinkage {shrinkage:.2g}{', local means' if pull else ''})"
 
 
-class DenseFit(Completion):
+class DenseTrainer(Completion):
     """Alternate between the covariance of the completed rows, and imputing each row from it.
 
     A row is imputed with itself left out of the covariance. At the fixed point that equals plain
@@ -156,7 +156,7 @@ class DenseFit(Completion):
     def imputed(self) -> Array:
         return super().imputed() + self.local_shift
 
-    def finish(self) -> Estimate:
+    def finish(self) -> FittedGaussian:
         """The model from all the observed entries."""
         self.reveal()
         if self.training.hides_much:

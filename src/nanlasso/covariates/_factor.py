@@ -6,7 +6,7 @@ import numpy as np
 
 from .._util.linalg import orthonormal, product
 from .._util.threads import parallel_map
-from ._fitted.gaussian import Estimate
+from ._fitted.gaussian import FittedGaussian
 from ._laws.conjugate import solve_gaps
 from ._laws.low_rank import LowRankLaw
 from ._training.completion import Completion
@@ -36,11 +36,11 @@ class Factor(TrainedModel):
     def describe(self) -> str:
         return "Factor" if self.n_factors is None else _name(self.n_factors)
 
-    def _learn(self, training: Training) -> Estimate:
+    def _learn(self, training: Training) -> FittedGaussian:
         if not training.learnable:
             self.n_factors = 0
             return training.independent()
-        fit = FactorFit(training, self.rank)
+        fit = FactorTrainer(training, self.rank)
         fit.converge()
         estimate = fit.finish()
         self.n_factors = fit.rank
@@ -51,7 +51,7 @@ def _name(rank: int) -> str:
     return f"Factor (rank {rank})"
 
 
-class FactorFit(Completion):
+class FactorTrainer(Completion):
     """Alternate between factor analysis of the completed rows, and imputing them from it."""
 
     def __init__(self, training: Training, rank: int | None = None) -> None:
@@ -109,7 +109,7 @@ class FactorFit(Completion):
         parallel_map(impute, self.blocks(law))
         self.recentre()
 
-    def finish(self) -> Estimate:
+    def finish(self) -> FittedGaussian:
         """The model from all the observed entries."""
         self.reveal()
         self._analyse()

@@ -10,7 +10,7 @@ from .._util.linalg import cholesky, inverse_from
 from .._util.threads import use_threads
 from .._util.types import Array
 from ._base import CovariateModel
-from ._fitted.gaussian import Estimate
+from ._fitted.gaussian import FittedGaussian
 from ._laws.base import Law
 from ._laws.dense import DenseLaw
 from ._laws.sparse import SparseLaw
@@ -37,7 +37,7 @@ class Gaussian(CovariateModel):
             scale, law = (
                 _from_covariance(covariance) if precision is None else _from_precision(precision)
             )
-        self.estimate = Estimate(_read_mean(mean, len(scale)), scale, law)
+        self.estimate = FittedGaussian(_read_mean(mean, len(scale)), scale, law)
 
     @property
     def _guarded(self) -> bool:
@@ -46,7 +46,7 @@ class Gaussian(CovariateModel):
     def describe(self) -> str:
         return f"Gaussian (known {'covariance' if self.precision is None else 'precision'})"
 
-    def _estimate(self, X: np.ndarray) -> Estimate:
+    def _estimate(self, X: np.ndarray) -> FittedGaussian:
         return self._fitted_estimate(X)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._util.moments import column_moments
 from ._base import CovariateModel
-from ._fitted.gaussian import Estimate
+from ._fitted.gaussian import FittedGaussian
 from ._graphs.adjacency import graph_of, read_adjacency
 from ._graphs.em import Propose, fit_precision
 from ._graphs.parents import in_band, in_graph
@@ -63,7 +63,7 @@ class Graph(CovariateModel):
             parts.append(f"plug-in estimator, {self.n_regularized} gaps regularised")
         return f"Graph ({', '.join(parts)})"
 
-    def _estimate(self, X: np.ndarray) -> Estimate:
+    def _estimate(self, X: np.ndarray) -> FittedGaussian:
         p = X.shape[1]
         if self._given:
             self.adjacency = read_adjacency(self.adjacency)  # which the caller may have edited
@@ -82,7 +82,7 @@ class Graph(CovariateModel):
             self.adjacency = graph_of(precision, columns, p)
         mean = moments.mean.copy()
         mean[columns] += moments.scale[columns] * shift
-        return Estimate(mean, moments.scale, SparseLaw(precision, TOLERANCE), columns)
+        return FittedGaussian(mean, moments.scale, SparseLaw(precision, TOLERANCE), columns)
 
     def _proposer(self, sample: Sample, columns: np.ndarray) -> Propose:
         if self._given:

@@ -7,7 +7,7 @@ import numpy as np
 from .._util.moments import column_moments
 from .._util.types import Array, Mask
 from ._base import CovariateModel
-from ._fitted.gaussian import Estimate
+from ._fitted.gaussian import FittedGaussian
 from ._laws.base import Law, without_gaps
 
 
@@ -52,6 +52,6 @@ class Independent(CovariateModel):
     def describe(self) -> str:
         return "Independent (column means)"
 
-    def _estimate(self, X: np.ndarray) -> Estimate:
+    def _estimate(self, X: np.ndarray) -> FittedGaussian:
         moments = column_moments(X)
-        return Estimate(moments.mean, moments.scale, IndependentLaw(X.shape[1]))
+        return FittedGaussian(moments.mean, moments.scale, IndependentLaw(X.shape[1]))

@@ -17,7 +17,7 @@ FARTHEST = 1e280
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class FittedGaussian:
     """x = mean + scale * z, with z drawn from `law`.
 
     A column whose scale is 0 is imputed by its mean, and the law sees it as always missing.
@@ -37,10 +37,10 @@ class Estimate:
     #: with the errors seen in training. The results are capped at 1. None leaves them as they are.
     spread: Array | None = None
     #: A second model, which has this share in an average of the two.
-    partner: "Estimate | None" = None
+    partner: "FittedGaussian | None" = None
     share: float = 0.0
 
-    def with_fences(self, fences: Array) -> "Estimate":
+    def with_fences(self, fences: Array) -> "FittedGaussian":
         return replace(
             self, fences=fences, partner=self.partner and self.partner.with_fences(fences)
         )

@@ -9,7 +9,7 @@ from ..._kernels.gaussian import plugin
 from ..._util.moments import Moments, reciprocal, standardised
 from ..._util.threads import checkpoint, parallel_map, row_blocks
 from ..._util.types import Array, Mask
-from .._fitted.gaussian import Estimate
+from .._fitted.gaussian import FittedGaussian
 from .base import Law
 from .saved import saved_array, saved_csr
 
@@ -76,7 +76,7 @@ class PluginLaw(Law):
         return cls(saved_csr(arrays, p).astype(bool), table, error)
 
 
-def fit_plugin(X: np.ndarray, moments: Moments, graph: "csr_array") -> tuple[Estimate, int]:
+def fit_plugin(X: np.ndarray, moments: Moments, graph: "csr_array") -> tuple[FittedGaussian, int]:
     """Algorithm 1 on centred columns, and the number of X's gaps that it regularises.
 
     With gaps at 0 and a the fraction observed, S = X'X / (a^2 n) off the diagonal, and
@@ -103,7 +103,7 @@ def fit_plugin(X: np.ndarray, moments: Moments, graph: "csr_array") -> tuple[Est
     counts = parallel_map(
         lambda rows: law.solve(standardised(X[rows], moments.mean, scale))[1], row_blocks(n, p)
     )
-    return Estimate(moments.mean, scale, law), sum(counts)
+    return FittedGaussian(moments.mean, scale, law), sum(counts)
 
 
 def _observed_fractions(count: Array, n: int) -> Array:

@@ -10,9 +10,9 @@ from ..._util.threads import parallel_map
 from ..._util.types import Array
 from .._ar1 import AR1
 from .._base import CovariateModel
-from .._dense import DenseFit
-from .._factor import FactorFit
-from .._fitted.gaussian import Estimate
+from .._dense import DenseTrainer
+from .._factor import FactorTrainer
+from .._fitted.gaussian import FittedGaussian
 from .._graph import Graph
 from .._independent import Independent
 from .._training.holdout import loss
@@ -33,7 +33,7 @@ COSTLY_DENSE = 2e9
 
 
 class Finished(NamedTuple):
-    estimate: Estimate
+    estimate: FittedGaussian
     name: str
     adjacency: Any = None
 
@@ -72,12 +72,12 @@ def choose(training: Training) -> Entry:
 
 def _broad_entries(training: Training, pilot_error: float) -> tuple[list[Entry], float]:
     """`Factor` and `Dense`, and the error of the short run of `Factor` that `Dense` starts from."""
-    factor = FactorFit(training)
+    factor = FactorTrainer(training)
     factor.converge(max_sweeps=2)
     start_error, rival = factor.error(), pilot_error
     entries = []
     if _dense_is_promising(factor, pilot_error):
-        dense = DenseFit(training, factor)
+        dense = DenseTrainer(training, factor)
         dense.search(rival)
         if dense.error() < min(rival, start_error):
             dense.try_neighbours()
@@ -91,11 +91,11 @@ def _broad_entries(training: Training, pilot_error: float) -> tuple[list[Entry],
     return [_entry_of(factor), *entries] if factor.rank else entries, start_error
 
 
-def _entry_of(fit: DenseFit | FactorFit) -> Entry:
+def _entry_of(fit: DenseTrainer | FactorTrainer) -> Entry:
     return Entry(fit.imputed(), fit.error(), lambda: Finished(fit.finish(), fit.name))
 
 
-def _dense_is_promising(factor: FactorFit, pilot_error: float) -> bool:
+def _dense_is_promising(factor: FactorTrainer, pilot_error: float) -> bool:
     """A dense covariance spends its data on broad structure, past what a few factors hold."""
     n, p = factor.rows.shape
     work = n * p * min(n, p)

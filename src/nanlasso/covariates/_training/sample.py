@@ -10,7 +10,7 @@ from ..._util.rows import by_blocks, random_indices
 from ..._util.threads import even_blocks, parallel_map, row_blocks
 from ..._util.types import Array
 from .._base import CovariateModel
-from .._fitted.gaussian import Estimate
+from .._fitted.gaussian import FittedGaussian
 from .._independent import IndependentLaw
 from .._laws.base import Law, without_gaps
 from .._outliers.screen import screen
@@ -72,11 +72,13 @@ class Training:
         Z = self.visible
         return by_blocks(Z.shape, Z.dtype, lambda rows: without_gaps(Z[rows]))
 
-    def estimate(self, law: Law, centre: np.ndarray, spread: Array | None = None) -> Estimate:
+    def estimate(self, law: Law, centre: np.ndarray, spread: Array | None = None) -> FittedGaussian:
         """The model in the data's units, given the law of this sample's rows about `centre`."""
         mean, scale = self.moments.mean.copy(), self.moments.scale
         mean[self.columns] += scale[self.columns] * centre
-        return Estimate(mean, scale, law, self.columns, bounds=self._data_bounds(), spread=spread)
+        return FittedGaussian(
+            mean, scale, law, self.columns, bounds=self._data_bounds(), spread=spread
+        )
 
     @property
     def hides_much(self) -> bool:
@@ -94,7 +96,7 @@ class Training:
             table[self.hidden[0], self.columns[self.hidden[1]]] = self.truth
         return table
 
-    def rescaled(self, estimate: Estimate) -> Estimate:
+    def rescaled(self, estimate: FittedGaussian) -> FittedGaussian:
         """A model of `in_given_order()`, in the data's units."""
         mean, scale = self.moments.mean, self.moments.scale
         mean, scale = mean + scale * estimate.mean, scale * estimate.scale
@@ -107,9 +109,9 @@ class Training:
         limits = [self.moments.low, self.moments.high]
         return np.where(bounded, limits, [[-np.inf], [np.inf]]) if bounded.any() else None
 
-    def independent(self) -> Estimate:
+    def independent(self) -> FittedGaussian:
         moments = self.moments
-        return Estimate(moments.mean, moments.scale, IndependentLaw(len(moments.mean)))
+        return FittedGaussian(moments.mean, moments.scale, IndependentLaw(len(moments.mean)))
 
     def _sorted_sample(self, X: np.ndarray, varying: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         n, p = len(X), max(len(varying), 1)
@@ -161,13 +163,13 @@ class TrainedModel(CovariateModel):
     """A model that learns from a `Training` sample."""
 
     @abstractmethod
-    def _learn(self, training: Training) -> Estimate:
+    def _learn(self, training: Training) -> FittedGaussian:
         """Estimate the parameters."""
 
-    def _guarded_estimate(self, X: np.ndarray) -> Estimate:
+    def _guarded_estimate(self, X: np.ndarray) -> FittedGaussian:
         # `Training` screens for itself, so that no screened copy of X outlives the sampling.
         return self._estimate(X)
 
-    def _estimate(self, X: np.ndarray) -> Estimate:
+    def _estimate(self, X: np.ndarray) -> FittedGaussian:
         training = Training(X)
         return self._learn(training).with_fences(training.fences)

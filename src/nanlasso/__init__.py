@@ -14,6 +14,10 @@ from ._solver.api import lasso_path as lasso_path
 from ._solver.api import lasso_path_gram as lasso_path_gram
 from ._solver.api import sqrt_lasso as sqrt_lasso
 from ._solver.problem import ConvergenceWarning as ConvergenceWarning
+from ._solver.results import CrossValidation as CrossValidation
+from ._solver.results import Path as Path
+from ._solver.results import Solution as Solution
+from ._solver.results import SqrtSolution as SqrtSolution
 from .covariates._graphs.adjacency import markov_blanket as markov_blanket
 from .covariates._impute import impute as impute
 

@@ -14,6 +14,7 @@ from dask.delayed import delayed
 
 from ._inputs.arrays import check_rows, read_column
 from ._inputs.magnitudes import check_magnitude, least_sizes, refuse_lost_columns
+from ._inputs.parsed import Table
 from ._inputs.schema import Schema
 from ._inputs.splits import check_fold_count, read_groups
 from ._inputs.tables import check_shape, read_table
@@ -233,7 +234,7 @@ def _sampled_model(
 ) -> CovariateModel:
     """A model of the sample. Columns that the sample says too little of get their overall mean."""
     if as_model(covariates).fitted:
-        return fitted_model(covariates, sample, schema)
+        return fitted_model(covariates, Table(sample, schema))
     seen = column_moments(sample)
     thin = (seen.count < everywhere.count) & ((seen.count < FEWEST_VALUES) | (seen.scale == 0))
     sample[:, thin] = np.nan
@@ -242,6 +243,7 @@ def _sampled_model(
         mean = np.where(thin, everywhere.mean, estimate.mean)
         return replace(estimate, mean=mean, partner=estimate.partner and mended(estimate.partner))
 
-    model = fitted_model(covariates, sample, schema)
-    model.estimate = mended(model._fitted_estimate())
+    model = fitted_model(covariates, Table(sample, schema))
+    assert model.distribution
+    model.distribution = mended(model.distribution)
     return model

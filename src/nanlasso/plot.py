@@ -134,8 +134,8 @@ def graph(model: Any, ax: Axes | None = None, *, max_edges: int | None = None) -
     first, second = sparse.triu(model.adjacency, k=1).nonzero()
     n_edges = len(first)
     max_edges = 2 * p if max_edges is None else max_edges
-    if n_edges > max_edges and isinstance(model.estimate.law, SparseLaw):
-        first, second = _strongest_edges(model.estimate, max_edges)
+    if n_edges > max_edges and isinstance(model.distribution.law, SparseLaw):
+        first, second = _strongest_edges(model.distribution, max_edges)
     linked = sparse.csr_matrix((np.ones(len(first)), (first, second)), shape=(p, p))
     angles = np.empty(p)
     angles[reverse_cuthill_mckee(linked)] = 2 * np.pi * np.arange(p) / p

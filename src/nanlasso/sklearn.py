@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from ._inputs.arrays import as_array
 from ._inputs.encoding import as_frame, is_frame
+from ._inputs.parsed import Table
 from ._inputs.schema import Schema
 from ._inputs.tables import read_table
 from ._regression.fit import fit
@@ -73,17 +74,18 @@ class ConditionalImputer(TransformerMixin, _AcceptsGaps):
 
     def transform(self, X: Any) -> Array:
         check_is_fitted(self, "covariates_")
-        return self._impute(read_table(self._validate(X, self._schema), self._schema)[0])
+        return self._impute(Table.read(self._validate(X, self._schema), self._schema))
 
-    def _fit(self, X: Any) -> np.ndarray:
-        values, self._schema = read_table(self._validate(X))
-        with use_threads(self.n_threads, values.size):
-            self.covariates_ = fitted_model(self.covariates, values, self._schema)
-        return values
+    def _fit(self, X: Any) -> Table:
+        table = Table.read(self._validate(X))
+        self._schema = table.schema
+        with use_threads(self.n_threads, table.values.size):
+            self.covariates_ = fitted_model(self.covariates, table)
+        return table
 
-    def _impute(self, values: np.ndarray) -> Array:
-        with use_threads(self.n_threads, values.size):
-            return self.covariates_._impute_values(values)
+    def _impute(self, table: Table) -> Array:
+        with use_threads(self.n_threads, table.values.size):
+            return self.covariates_.given(table).mean()
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self, "covariates_")

@@ -10,7 +10,7 @@ from nanlasso.covariates import AR1, Gaussian
 def test_a_known_phi_gives_the_conditional_mean(phi):
     X = with_gaps(3 + simulate.ar1(60, phi).sample(200), 0.6)
     model = AR1(phi).fit(X)
-    mean, scale = model.estimate.mean, model.estimate.scale
+    mean, scale = model.distribution.mean, model.distribution.scale
     lags = np.abs(np.subtract.outer(np.arange(60), np.arange(60)))
     rows = with_gaps(3 + 0.5 * simulate.ar1(60, phi).sample(6, 1), 0.5)
     rows[0], rows[1, :50], rows[2, 5:] = np.nan, np.nan, np.nan

@@ -202,7 +202,7 @@ def saved_models():
 def models():
     found = list(saved_models())
     assert "local means" in found[-2][0].describe()
-    assert found[-1][0].estimate.partner
+    assert found[-1][0].distribution.partner
     return found
 
 

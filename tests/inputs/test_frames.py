@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from nanlasso import covariates
+from nanlasso._inputs.parsed import Table
 from nanlasso._inputs.tables import read_table, write_features, write_table
 
 nan = np.nan
@@ -152,7 +153,7 @@ def survey():
 
 def test_imputed_indicators_are_probabilities(survey):
     frame, model = survey
-    chances = model._impute_values(read_table(frame)[0])[:, 1:]
+    chances = model.given(Table.read(frame)).mean()[:, 1:]
     assert chances.min() >= 0
     assert_allclose(chances.sum(axis=1), 1)
 

@@ -88,7 +88,7 @@ def stability_selection(
         raise ValueError(f"Stability selection needs 4 {kind} or more, but there are {len(names)}.")
     seeds = _options.generator(random_state).integers(2**63, size=n_pairs)
 
-    with use_threads(n_threads, table.values.size):
+    with use_threads(n_threads, table.X.values.size):
         prepared = prepare(table, covariates, standardize=True, fit_intercept=True)
         p = max(int(np.count_nonzero(prepared.units.gain)), 1)
         n_first = min(max(isqrt(int(false_selections * (2 * threshold - 1) * p)), 1), p)

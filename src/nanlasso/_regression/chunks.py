@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._inputs.arrays import read_vector
+from .._inputs.parsed import Table
+from .._inputs.schema import Schema
 from .._inputs.tables import read_response, read_table, read_weights
 from .._util.moments import Moments, column_moments, pooled
 from .._util.threads import row_blocks, use_threads
@@ -133,7 +135,7 @@ class Reducer:
         p = chunk.values.shape[1]
         total = GramSample(np.zeros((p + 2, p + 2)), 0, self.fit_intercept)
         for block in row_blocks(len(rows), p, max(1 << 20, 2048 * p)):
-            X = self.model._impute_values(chunk.values[rows[block]])
+            X = self.model.given(Table(chunk.values[rows[block]], Schema(p))).mean()
             X -= self.found.observed.mean
             X /= self._units
             y = chunk.y[rows[block]] - self.found.response.mean

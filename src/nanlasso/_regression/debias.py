@@ -134,7 +134,7 @@ def _weighted_by_precision(
 ) -> RowSample:
     """The sample with each weight divided by sigma^2 + Var(x'coef | the row's observed entries)."""
     sample, coef = prepared.sample, plain.coef * prepared.units.gain
-    variances = prepared.covariates._contrast_variances(table.usable_values(), coef)
+    variances = prepared.covariates.given(table.usable_rows()).contrast_variances(coef)
     if error == 0 or not variances.any():
         return sample
     noise = max(error - float(np.average(variances, weights=sample.weights)), LEAST_NOISE * error)

@@ -88,7 +88,7 @@ def fit(
     settings = Settings.read(table.schema, table.schema.n_features, penalty_factor, l1_ratio, tol)
     splits = fold_splits(cv, groups, X, y, table.usable, random_state) if searches or debias else []
 
-    with use_threads(n_threads, table.values.size):
+    with use_threads(n_threads, table.X.values.size):
         prepared = prepare(table, covariates, standardize, fit_intercept)
         sample = prepared.sample
         if not standardize:

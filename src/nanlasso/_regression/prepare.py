@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from .._inputs.encoding import quote
 from .._inputs.magnitudes import check_magnitude
+from .._inputs.parsed import Table
 from .._inputs.schema import Schema
-from .._inputs.tables import read_response, read_table, read_weights
+from .._inputs.tables import read_response, read_weights
 from .._kernels.gaussian.columns import standardise
 from .._util.moments import TINY, Moments, column_extremes, mean_and_scale, reciprocal
 from .._util.rows import by_blocks
@@ -25,29 +26,32 @@ from .samples import GramSample, RowSample
 class RegressionData:
     """The caller's data, validated. `usable` marks the rows that enter the regression."""
 
-    values: np.ndarray
-    schema: Schema
+    X: Table
     y: Array
     weights: Array
     usable: NDArray[np.bool_]
 
     @classmethod
     def read(cls, X: Any, y: Any, sample_weight: Any) -> "RegressionData":
-        values, schema = read_table(X)
+        values = Table.read(X)
         response = read_response(y, X, len(values), allow_missing=True)
         weights = read_weights(sample_weight, X, len(values))
         weights = np.ones(len(values)) if weights is None else weights / weights.max()
         usable = ~np.isnan(response) & (weights > 0)
         if not usable.any():
             raise ValueError("No row has both a response and a positive weight.")
-        return cls(values, schema, response, weights, usable)
+        return cls(values, response, weights, usable)
 
     @property
     def n_without_response(self) -> int:
         return int(np.isnan(self.y).sum())
 
-    def usable_values(self) -> np.ndarray:
-        return self.values if self.usable.all() else self.values[self.usable]
+    @property
+    def schema(self) -> Schema:
+        return self.X.schema
+
+    def usable_rows(self) -> Table:
+        return self.X if self.usable.all() else self.X.rows(self.usable)
 
 
 @dataclass(frozen=True)
@@ -80,15 +84,16 @@ def prepare(
     table: RegressionData, covariates: Any, standardize: bool, fit_intercept: bool
 ) -> Prepared:
     """Fit the covariate model to all rows, then complete and standardise the usable ones."""
-    model = fitted_model(covariates, table.values, table.schema)
-    values = table.usable_values()
+    model = fitted_model(covariates, table.X)
+    usable = table.usable_rows()
+    values = usable.values
     count, low, high = column_extremes(values)
     for j in np.flatnonzero((low < high) & (high - low < 2 * TINY) & bool(standardize))[:1]:
         check_magnitude(high[j] - low[j], f"In X, {table.schema.place_of(j)}")
     if count.min() == len(values):
         X = by_blocks(values.shape, np.dtype(np.float64), lambda rows: values[rows])
     else:
-        X = model._impute_values(values)
+        X = model.given(usable).mean()
     y, weights = table.y[table.usable], table.weights[table.usable]
     shares = weights / weights.sum()
     # A column with one observed value need not be constant once it is completed.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._inputs.parsed import Table
 from .._inputs.schema import Schema
-from .._inputs.tables import read_table
 from .._saving import archive
 from .._solver.results import CrossValidation, Path
 from .._util.threads import row_blocks, use_threads
@@ -65,7 +65,8 @@ class Fit:
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
         """The fitted response for each row of X, which may have gaps or be a single row."""
-        values, _ = read_table(X, self.schema)
+        table = Table.read(X, self.schema)
+        values = table.values
         selected = self.selected
         fitted = np.empty(len(values))
         with use_threads(n_threads, values.size):
@@ -75,7 +76,9 @@ class Fit:
                 # Only a gap in a selected column needs its row imputed.
                 gappy = np.flatnonzero(np.isnan(used).any(axis=1))
                 if len(gappy):
-                    used[gappy] = self.covariates._impute_values(block[gappy])[:, selected]
+                    used[gappy] = self.covariates.given(table.rows(rows.start + gappy)).mean()[
+                        :, selected
+                    ]
                 fitted[rows] = used @ self.coef[selected] + self.intercept
         return fitted
 

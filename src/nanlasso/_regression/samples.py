@@ -102,7 +102,7 @@ class RowSample:
     def n_rows(self) -> int:
         return len(self.index)
 
-    def subset(self, index: Indices) -> "Rows":
+    def subset(self, index: Indices) -> "RowSample":
         return replace(self, index=index)
 
     def problem(self, settings: Settings) -> Problem:

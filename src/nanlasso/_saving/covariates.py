@@ -56,7 +56,7 @@ def model_state(model: CovariateModel) -> tuple[dict[str, Any], Arrays]:
     """What `restore_model` needs, apart from the schema."""
     if type(model) not in MODELS:
         raise TypeError(f"A {type(model).__name__} model cannot be saved. Pickle it instead.")
-    description, arrays = _estimate_state(model._fitted_estimate())
+    description, arrays = _estimate_state(model._fitted_distribution())
     attributes = {
         name: _encode(getattr(model, name), f"attribute.{name}", arrays)
         for name in MODELS[type(model)]
@@ -73,13 +73,15 @@ def restore_model(description: dict[str, Any], arrays: Arrays, schema: Schema) -
         for name in MODELS[cls]:
             value = _decode(description["attributes"][name], f"attribute.{name}", arrays)
             setattr(model, name, value)
-        model.estimate = _restore_estimate(description, arrays, schema.n_features)
+        model.distribution = _restore_estimate(description, arrays, schema.n_features)
         if "partner" in description:
             own = _under("partner.", arrays)
             partner = _restore_estimate(description["partner"], own, schema.n_features)
             if not 0 <= description["share"] <= 1:
                 raise ValueError("The saved covariate model's share is damaged.")
-            model.estimate = replace(model.estimate, partner=partner, share=description["share"])
+            model.distribution = replace(
+                model.distribution, partner=partner, share=description["share"]
+            )
         model.schema = schema
         model.describe()
     except (ArithmeticError, AttributeError, LookupError, TypeError) as error:

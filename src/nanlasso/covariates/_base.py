@@ -7,11 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._inputs.encoding import as_probabilities
+from .._inputs.parsed import Table
 from .._inputs.schema import Schema
-from .._inputs.tables import read_matrix, read_table, refuse_infinity, write_features, write_table
-from .._util.threads import parallel_map, use_threads
+from .._inputs.tables import read_matrix, refuse_infinity, write_features, write_table
+from .._util.threads import use_threads
 from .._util.types import Array
+from ._conditional import Conditional
 from ._fitted.gaussian import FittedGaussian
 from ._outliers.screen import screen
 
@@ -25,7 +26,7 @@ class CovariateModel(ABC):
     """
 
     schema: Schema | None = None
-    estimate: FittedGaussian | None = None
+    distribution: FittedGaussian | None = None
 
     @abstractmethod
     def _estimate(self, X: np.ndarray) -> FittedGaussian:
@@ -42,7 +43,7 @@ class CovariateModel(ABC):
     @property
     def fitted(self) -> bool:
         """Whether the model can impute."""
-        return self.estimate is not None
+        return self.distribution is not None
 
     def describe(self) -> str:
         """One line for a summary: the family and its setting."""
@@ -58,80 +59,47 @@ class CovariateModel(ABC):
         return f"<{call}, fitted: {self.describe()}>" if self.fitted else call
 
     def fit(self, X: Any, *, n_threads: int | None = None) -> Self:
-        """Estimate the model from a table with gaps."""
-        values, schema = read_table(X)
-        with use_threads(n_threads, values.size):
-            return self._fit_values(values, schema)
+        """Estimate the model from a table with missing entries, or from a parsed `Table`."""
+        table = X if isinstance(X, Table) else Table.read(X)
+        with use_threads(n_threads, table.values.size):
+            estimate = self._guarded_estimate if self._guarded else self._estimate
+            self.distribution, self.schema = estimate(table.values), table.schema
+        return self
 
     def impute(self, X: Any, *, n_threads: int | None = None) -> Any:
         """A copy of X with each gap replaced by its conditional mean."""
-        return self._on_table(self._impute_values, write_table, X, n_threads)
+        return self._on_table(Conditional.mean, write_table, X, n_threads)
 
     def conditional_std(self, X: Any, *, n_threads: int | None = None) -> Any:
         """A table like X of each gap's conditional standard deviation, with 0 where observed."""
-        return self._on_table(self._conditional_std_values, write_features, X, n_threads)
+        return self._on_table(Conditional.std, write_features, X, n_threads)
+
+    def given(self, table: Table) -> Conditional:
+        """The rows of a parsed table under this model, for the rest of the package."""
+        return Conditional(self._fitted_distribution(), table)
 
     def _on_table(
         self,
-        method: Callable[[np.ndarray], Array],
+        method: Callable[[Conditional], Array],
         write: Callable[..., Any],
         X: Any,
         n_threads: int | None,
     ) -> Any:
-        n_features = len(self._fitted_estimate().mean)
+        n_features = self._fitted_distribution().n_features
         is_row = self.schema is None and np.ndim(X) == 1
         values, schema = read_matrix(X, Schema(n_features) if is_row else self.schema, "X")
         with use_threads(n_threads, values.size):
             refuse_infinity(values, schema)
-            return write(method(values), schema, X)
-
-    # The methods below take validated arrays, for the rest of the package.
-
-    def _fit_values(self, values: np.ndarray, schema: Schema) -> Self:
-        self.estimate = self._guarded_estimate(values) if self._guarded else self._estimate(values)
-        self.schema = schema
-        return self
+            return write(method(self.given(Table(values, schema))), schema, X)
 
     def _guarded_estimate(self, values: np.ndarray) -> FittedGaussian:
         screened, fences = screen(values)
         return self._estimate(screened).with_fences(fences)
 
-    def _impute_values(self, values: np.ndarray) -> Array:
-        """A new C-ordered float64 array."""
-        estimate = self._fitted_estimate(values)
-        out = np.empty(values.shape)
-        blocks = estimate.blocks(len(values))
-        parallel_map(lambda rows: estimate.impute(values[rows], out[rows]), blocks)
-        if self.schema is not None and self.schema.categories:
-            as_probabilities(out, values, self.schema)
-        return out
-
-    def _conditional_std_values(self, values: np.ndarray) -> Array:
-        estimate = self._fitted_estimate(values)
-        out = np.empty(values.shape)
-
-        def compute(rows: slice) -> None:
-            out[rows] = estimate.conditional_std(values[rows])
-
-        parallel_map(compute, estimate.blocks(len(values)))
-        return out
-
-    def _contrast_variances(self, values: np.ndarray, coef: Array) -> Array:
-        """Var(x'coef | the observed entries), for each row."""
-        estimate = self._fitted_estimate(values)
-        blocks = estimate.blocks(len(values))
-        parts = parallel_map(lambda rows: estimate.contrast_variances(values[rows], coef), blocks)
-        return np.concatenate(parts)
-
-    def _fitted_estimate(self, values: np.ndarray | None = None) -> FittedGaussian:
-        """The parameters, once they are known to exist and to suit `values`."""
-        if self.estimate is None:
+    def _fitted_distribution(self) -> FittedGaussian:
+        if self.distribution is None:
             raise ValueError(f"This {type(self).__name__} model is not fitted: call fit(X) first.")
-        if values is not None and values.shape[1] != len(self.estimate.mean):
-            raise ValueError(
-                f"X has {values.shape[1]} columns, but the model has {len(self.estimate.mean)}."
-            )
-        return self.estimate
+        return self.distribution
 
 
 def _brief(value: Any) -> str:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._inputs.matrices import read_square
+from .._inputs.parsed import Table
+from .._inputs.schema import Schema
 from .._util.linalg import cholesky, inverse_from
 from .._util.threads import use_threads
 from .._util.types import Array
@@ -37,7 +39,7 @@ class Gaussian(CovariateModel):
             scale, law = (
                 _from_covariance(covariance) if precision is None else _from_precision(precision)
             )
-        self.estimate = FittedGaussian(_read_mean(mean, len(scale)), scale, law)
+        self.distribution = FittedGaussian(_read_mean(mean, len(scale)), scale, law)
 
     @property
     def _guarded(self) -> bool:
@@ -47,7 +49,8 @@ class Gaussian(CovariateModel):
         return f"Gaussian (known {'covariance' if self.precision is None else 'precision'})"
 
     def _estimate(self, X: np.ndarray) -> FittedGaussian:
-        return self._fitted_estimate(X)
+        self.given(Table(X, Schema(X.shape[1])))
+        return self._fitted_distribution()
 
 
 def _from_precision(precision: Any) -> tuple[Array, Law]:

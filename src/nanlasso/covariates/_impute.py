@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.tables import read_table, write_table
+from .._inputs.parsed import Table
+from .._inputs.tables import write_table
 from .._util.threads import use_threads
 from ._auto import Auto
 from ._base import CovariateModel
@@ -24,10 +25,11 @@ def impute(
     model = as_model(covariates)
     if model.fitted:
         return model.impute(X, n_threads=n_threads)
-    values, schema = read_table(X)
+    table = Table.read(X)
+    values = table.values
     with use_threads(n_threads, values.size):
         if isinstance(model, Auto) and not np.isnan(values.min()):
             completed = np.array(values, dtype=np.float64, order="C")
         else:
-            completed = copy.copy(model)._fit_values(values, schema)._impute_values(values)
-    return write_table(completed, schema, X)
+            completed = copy.copy(model).fit(table).given(table).mean()
+    return write_table(completed, table.schema, X)

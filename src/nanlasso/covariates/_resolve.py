@@ -3,23 +3,23 @@
 import copy
 from typing import Any
 
-import numpy as np
-
+from .._inputs.parsed import Table
 from .._inputs.schema import Schema
 from ._auto import Auto
 from ._base import CovariateModel
 
 
-def fitted_model(covariates: Any, values: np.ndarray, schema: Schema) -> CovariateModel:
+def fitted_model(covariates: Any, table: Table) -> CovariateModel:
     """A fitted model for this table, which later changes to the caller's model do not touch.
 
-    "auto" and an unfitted model are fitted to `values`. A fitted one is checked against them.
+    "auto" and an unfitted model are fitted to it. A fitted one is checked against it.
     """
     model = copy.copy(as_model(covariates))
     if not model.fitted:
-        return model._fit_values(values, schema)
-    model._fitted_estimate(values)
-    unnamed = Schema(values.shape[1]).feature_names
+        return model.fit(table)
+    model.given(table)
+    schema = table.schema
+    unnamed = Schema(schema.n_features).feature_names
     if model.schema is not None and unnamed not in (
         model.schema.feature_names,
         schema.feature_names,

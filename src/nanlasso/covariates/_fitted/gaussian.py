@@ -5,19 +5,21 @@ from functools import cached_property
 
 import numpy as np
 
+from ..._inputs.parsed import Table
 from ..._kernels.gaussian import columns as kernel
 from ..._util.moments import as_block, reciprocal, subset
 from ..._util.threads import even_blocks, row_blocks
 from ..._util.types import Array
 from .._laws.base import Law
 from .._outliers.guard import Guard
+from .base import Distribution
 
 #: A reading this many standard deviations out could overflow a law's arithmetic.
 FARTHEST = 1e280
 
 
 @dataclass(frozen=True, eq=False)
-class FittedGaussian:
+class FittedGaussian(Distribution):
     """x = mean + scale * z, with z drawn from `law`.
 
     A column whose scale is 0 is imputed by its mean, and the law sees it as always missing.
@@ -39,6 +41,10 @@ class FittedGaussian:
     #: A second model, which has this share in an average of the two.
     partner: "FittedGaussian | None" = None
     share: float = 0.0
+
+    @property
+    def n_features(self) -> int:
+        return len(self.mean)
 
     def with_fences(self, fences: Array) -> "FittedGaussian":
         return replace(
@@ -92,34 +98,32 @@ class FittedGaussian:
     def _limits(self) -> Array:
         return np.repeat([[-FARTHEST], [FARTHEST]], len(self._index), axis=1)
 
-    def impute(self, X: np.ndarray, out: Array) -> None:
-        """Write X to `out`, with each gap filled."""
-        block = as_block(X, out)
-        Z = self._standardise(block)
+    def impute(self, block: Table, out: Array) -> None:
+        X = as_block(block.values, out)
+        Z = self._standardise(X)
         (self._guard.fill if self._guard else self._fill_trusting)(Z)
-        kernel.complete(block, self._position, self.mean, self.scale, self._bounds, Z, out)
+        kernel.complete(X, self._position, self.mean, self.scale, self._bounds, Z, out)
         if self.partner:
             other = np.empty(out.shape)
-            self.partner.impute(X, other)
+            self.partner.impute(block, other)
             out -= self.share * (out - other)  # exactly nothing, where the entry is observed
 
-    def conditional_std(self, X: np.ndarray) -> Array:
+    def std(self, block: Table) -> Array:
         """Each gap's standard deviation given the trusted entries of its row, and 0 elsewhere."""
-        Z = self._standardise(X)
+        Z = self._standardise(block.values)
         unknown = self._guard.fill(Z) if self._guard else np.isnan(Z)
         deviations = np.sqrt(self.law.variances(unknown)) * self._spread
         if self.spread is not None:
             np.minimum(deviations, 1, out=deviations)
         if self._position is not None:
             deviations = deviations[:, self._position]
-        own = deviations * self.scale * np.isnan(X)
-        return own + self.share * (self.partner.conditional_std(X) - own) if self.partner else own
+        own = deviations * self.scale * np.isnan(block.values)
+        return own + self.share * (self.partner.std(block) - own) if self.partner else own
 
-    def contrast_variances(self, X: np.ndarray, coef: Array) -> Array:
-        """Var(x'coef | the observed entries), for each row."""
+    def contrast_variances(self, block: Table, coef: Array) -> Array:
         contrast = (coef * self.scale)[self._index] * self._spread
-        own = self.law.contrast_variances(np.isnan(self._standardise(X)), contrast)
-        other = self.partner.contrast_variances(X, coef) if self.partner else own
+        own = self.law.contrast_variances(np.isnan(self._standardise(block.values)), contrast)
+        other = self.partner.contrast_variances(block, coef) if self.partner else own
         return own + self.share * (other - own)
 
     def _fill_trusting(self, Z: Array) -> None:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._inputs.parsed import Table
+from ..._inputs.schema import Schema
 from ..._util.threads import parallel_map
 from ..._util.types import Array
 from .._ar1 import AR1
@@ -145,7 +147,7 @@ def _fit_in_order(training: Training, model: CovariateModel, table: np.ndarray) 
     def impute(part: slice) -> Array:
         block = table[needed[part]]
         out = np.empty(block.shape)
-        estimate.impute(block, out)
+        estimate.impute(Table(block, Schema(block.shape[1])), out)
         inside = slice(*np.searchsorted(rows, [part.start, part.stop]))
         return out[rows[inside] - part.start, columns[inside]]
 

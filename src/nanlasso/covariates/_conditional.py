@@ -1,0 +1,51 @@
+"""A whole table conditioned on its observed entries, with its blocks shared among threads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._inputs.encoding import as_probabilities
+from .._inputs.parsed import Table
+from .._util.threads import parallel_map
+from .._util.types import Array
+from ._fitted.base import Distribution
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """The distribution of each row of `table`, given what is known of it."""
+
+    distribution: Distribution
+    table: Table
+
+    def __post_init__(self) -> None:
+        ours, theirs = self.table.values.shape[1], self.distribution.n_features
+        if ours != theirs:
+            raise ValueError(f"X has {ours} columns, but the model has {theirs}.")
+
+    def mean(self) -> Array:
+        """The completed table, as a new C-ordered float64 array."""
+        table, out = self.table, np.empty(self.table.values.shape)
+        blocks = self.distribution.blocks(len(table))
+        parallel_map(lambda rows: self.distribution.impute(table.rows(rows), out[rows]), blocks)
+        if table.schema.categories:
+            as_probabilities(out, table.values, table.schema)
+        return out
+
+    def std(self) -> Array:
+        """Each entry's standard deviation, which is 0 where it is observed."""
+        return self._by_blocks(self.distribution.std, self.table.values.shape)
+
+    def contrast_variances(self, coef: Array) -> Array:
+        """Var(x'coef), for each row."""
+        variances = self.distribution.contrast_variances
+        return self._by_blocks(lambda block: variances(block, coef), (len(self.table),))
+
+    def _by_blocks(self, compute: Callable[[Table], Array], shape: tuple[int, ...]) -> Array:
+        out = np.empty(shape)
+        parallel_map(
+            lambda rows: np.copyto(out[rows], compute(self.table.rows(rows))),
+            self.distribution.blocks(len(out)),
+        )
+        return out

@@ -46,10 +46,10 @@ MODELS = {
 
 PUBLIC_CALLS = {
     "impute": lambda X, y: nanlasso.impute(X),
-    "fit": nanlasso.fit,
-    "fit, sqrt": lambda X, y: nanlasso.fit(X, y, method="sqrt", covariates=AR1()),
-    "fit, debias": lambda X, y: nanlasso.fit(X, y, debias=True, covariates=AR1()),
-    "stability": lambda X, y: nanlasso.stability_selection(X, y, covariates=AR1()),
+    "fit": lambda X, y: nanlasso.fit(X, y).coef,
+    "fit, sqrt": lambda X, y: nanlasso.fit(X, y, method="sqrt", covariates=AR1()).coef,
+    "fit, debias": lambda X, y: nanlasso.fit(X, y, debias=True, covariates=AR1()).coef,
+    "stability": lambda X, y: nanlasso.stability_selection(X, y, covariates=AR1()).frequencies,
 }
 
 
@@ -95,7 +95,10 @@ def test_markov_blanket(benchmark):
 
 @pytest.mark.parametrize("name", PUBLIC_CALLS)
 def test_public_call(benchmark, data, name):
-    assert benchmark(PUBLIC_CALLS[name], data.X, data.y) is not None
+    result = benchmark(PUBLIC_CALLS[name], data.X, data.y)
+    assert result.shape[-1] == data.X.shape[1]
+    assert np.isfinite(result).all()
+    assert result.any()
 
 
 @pytest.mark.parametrize("rows", [1, None])

@@ -29,7 +29,7 @@ def table(n, p, missing=0.0):
     return X, y
 """
 
-# Processor time measures the wait, so that a busy machine cannot fail the test.
+# The processor time of all threads measures the wait, so that a busy machine cannot fail the test.
 INTERRUPT = """
 X, y = table({table})
 
@@ -83,8 +83,7 @@ def output_of(script):
     ],
 )
 def test_ctrl_c_ends_all_work_within_a_second(table, call):
-    n_threads = 2 if "n_threads" in call else 1
-    assert float(output_of(INTERRUPT.format(table=table, call=call))) < n_threads
+    assert float(output_of(INTERRUPT.format(table=table, call=call))) < 1
 
 
 def test_a_forked_child_gets_the_same_fit():

@@ -38,3 +38,9 @@ def test_even_blocks_cover_the_rows_once(n, p, entries):
     assert [row for block in blocks for row in block] == list(range(n))
     assert {len(block) - len(blocks[0]) for block in blocks} <= {0, 1}
     assert len(blocks) in (1, n) or len(blocks) % 2 == 0
+
+
+def test_one_thread_starts_no_other():
+    before = threading.active_count()
+    with use_threads(1):
+        assert parallel_map(lambda _: threading.active_count(), range(3)) == [before] * 3

@@ -5,12 +5,12 @@ Threads live only within one `use_threads`, so a forked child inherits none.
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral
 from queue import SimpleQueue
-from typing import NamedTuple, TypeVar
+from threading import Thread
+from typing import TypeVar
 
 from .blas_threads import single_threaded_blas
 
@@ -28,11 +28,39 @@ class _Abandoned(BaseException):
     """Ends a task whose map has already failed."""
 
 
-class _Crew(NamedTuple):
-    """The threads of one public call: the caller's, and a pool that starts the others as needed."""
+class _Crew:
+    """The threads of one public call: the caller's, and helpers that start when first needed.
 
-    size: int
-    pool: ThreadPoolExecutor
+    `ThreadPoolExecutor` would refuse work in a thread that outlives the script's last line.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._helpers: list[Thread] = []
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+
+    def share(self, job: Callable[[], None], n_helpers: int) -> None:
+        while len(self._helpers) < n_helpers:
+            self._helpers.append(Thread(target=self._serve, name="nanlasso"))
+            self._helpers[-1].start()
+        for _ in range(n_helpers):
+            self._jobs.put(job)
+
+    def close(self) -> None:
+        self._jobs.put(None)
+        for helper in self._helpers:
+            if helper.is_alive():  # Ctrl-C may have come before it started
+                helper.join()
+
+    def _serve(self) -> None:
+        with single_threaded_blas:
+            while job := self._jobs.get():
+                job()
+                del job  # which holds its map's results
+        self._jobs.put(None)
+
+
+_ALONE = _Crew(1)
 
 
 def available_threads() -> int:
@@ -61,11 +89,13 @@ def use_threads(n_threads: int | None, entries: int = BLOCK_ENTRIES) -> Iterator
         yield
         return
     size = n_threads or (available_threads() if entries >= BLOCK_ENTRIES else 1)
-    with single_threaded_blas, ThreadPoolExecutor(max(size - 1, 1)) as pool:
-        token = _crew.set(_Crew(size, pool))
+    crew = _Crew(int(size))
+    with single_threaded_blas:
+        token = _crew.set(crew)
         try:
             yield
         finally:
+            crew.close()
             _crew.reset(token)
 
 
@@ -96,10 +126,10 @@ def parallel_map(task: Callable[[Item], Result], items: Iterable[Item]) -> list[
     done: dict[int, Result] = {}
     errors: list[BaseException] = []
     ended: SimpleQueue[None] = SimpleQueue()
-    stop, alone = bytearray(1), crew._replace(size=1)
+    stop = bytearray(1)
 
     def work() -> None:
-        tokens = _crew.set(alone), _stop.set(stop)
+        tokens = _crew.set(_ALONE), _stop.set(stop)
         try:
             for index, item in queue:
                 checkpoint()
@@ -113,8 +143,7 @@ def parallel_map(task: Callable[[Item], Result], items: Iterable[Item]) -> list[
             ended.put(None)
 
     try:
-        for _ in range(n_threads - 1):
-            crew.pool.submit(work)
+        crew.share(work, n_threads - 1)
         work()
         # A helper that the system has not run yet has no item, and is not waited for.
         while len(done) < len(items) and not errors:

@@ -8,7 +8,8 @@ cdef enum:
     NOT_FINITE = 3  # NaN in a solver's data, infinity, or overflow
     NOT_POSITIVE_DEFINITE = 4
     OUT_OF_MEMORY = 5
-    INTERRUPTED = 6  # a signal handler raised; raise KeyboardInterrupt in turn
+    INTERRUPTED = 6  # Ctrl-C, or a signal handler's exit; raise KeyboardInterrupt in turn
+    FAILED = 7  # any other exception, whose traceback has gone to sys.stderr
 
 
 # Minimise |y - intercept - X coef|^2 / (2 n) + alpha |coef|_1.

@@ -10,6 +10,8 @@ from libc.string cimport memcpy
 from ._kernels.gaussian cimport precision as conditional
 from ._kernels.gaussian.blanket cimport search_blanket
 
+import traceback
+
 import numpy as np
 
 from ._solver.problem import NotFiniteError, Problem, Settings
@@ -63,8 +65,11 @@ cdef int solve(
         return NOT_FINITE
     except MemoryError:
         return OUT_OF_MEMORY
-    except BaseException:
+    except (KeyboardInterrupt, SystemExit):
         return INTERRUPTED
+    except BaseException:
+        traceback.print_exc()
+        return FAILED
 
 
 cdef object view(const double* values, Py_ssize_t size):

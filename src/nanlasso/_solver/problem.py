@@ -98,8 +98,8 @@ class Problem:
     def __init__(self, n_features: int, settings: Settings) -> None:
         self.n_features = n_features
         self.settings = settings
-        self.solver = Solver(
-            settings.l1_ratio, settings.tol, settings.max_iter, settings.descent_only, stop_byte()
+        self._solver = Solver(
+            settings.l1_ratio, settings.tol, settings.max_iter, settings.descent_only
         )
         # A Gram matrix is used as it is given, so there the penalty is multiplied by n instead.
         self._alpha_unit = 1.0
@@ -108,6 +108,12 @@ class Problem:
         self._data: tuple[np.ndarray, Array, Array | None, bool] | None = None
         self._gram: Array | None = None
         self._svd_may_help = False
+
+    @property
+    def solver(self) -> Solver:
+        """The kernel, watching the stop byte of whichever task calls it now."""
+        self._solver.watch(stop_byte())
+        return self._solver
 
     @classmethod
     def on_data(
@@ -133,7 +139,7 @@ class Problem:
         # Ridge keeps no column out. Like glmnet, start it where l1_ratio = 0.001 would.
         top = self.solver.largest_alpha() / self._alpha_unit / max(self.settings.l1_ratio, 1e-3)
         if eps is None:
-            eps = 1e-2 if self.n_features >= self.solver.n_rows else 1e-4
+            eps = 1e-2 if self.n_features >= self._solver.n_rows else 1e-4
         # Starting just above the top keeps its rounding from letting a column in.
         return top * (1 + 1e-12) * eps ** (np.arange(n_alphas) / max(n_alphas - 1, 1))
 
@@ -144,7 +150,7 @@ class Problem:
             intercept = float(self._means[1] - coef @ self._means[0])
         if not self._trusts(alpha, gap):
             coef, intercept, gap, _ = self._reviewed(alpha, Found(coef, intercept, gap))
-        return Solution(coef, intercept, alpha, gap, gap <= self.settings.tol, self.solver.n_iter)
+        return Solution(coef, intercept, alpha, gap, gap <= self.settings.tol, self._solver.n_iter)
 
     def sparse_path(self, alphas: Array) -> SparsePath:
         """`alphas` must fall."""
@@ -153,7 +159,7 @@ class Problem:
             path = self._spread(alphas, intercepts, gaps)
             columns = np.flatnonzero(path.coefs.any(axis=0))
             return SparsePath(columns, path.coefs[:, columns], path.intercepts, path.gaps)
-        used, values = self.solver.used_coefs()
+        used, values = self._solver.used_coefs()
         columns, coefs = np.frombuffer(used, np.intp), np.frombuffer(values)
         coefs = coefs.reshape(len(columns), len(alphas)).T
         if self._means is not None:
@@ -188,11 +194,11 @@ class Problem:
             found = Found(coef, intercept, gap, sigma)
             coef, intercept, gap, sigma = self._reviewed(alpha, found, square_root=True)
         converged = gap <= self.settings.tol
-        return SqrtSolution(coef, intercept, alpha, gap, converged, self.solver.n_iter, sigma)
+        return SqrtSolution(coef, intercept, alpha, gap, converged, self._solver.n_iter, sigma)
 
     def column_norms(self) -> Array:
         norms = np.empty(self.n_features)
-        self.solver.column_norms(norms)
+        self._solver.column_norms(norms)
         return norms
 
     def _reviewed(self, alpha: float, found: Found, square_root: bool = False) -> Found:
@@ -207,7 +213,7 @@ class Problem:
         factor = self.settings.penalty_factor
         faint = alpha <= MAGNIFICATION * self._faintest_alpha(square_root)
         unchecked = faint or (factor is not None and not factor.all())
-        if unchecked and self.solver.cancellation >= CANCELLATION and not self._well_conditioned:
+        if unchecked and self._solver.cancellation >= CANCELLATION and not self._well_conditioned:
             # Huge terms cancel, and no penalty bounds them. All we know is that zero is no better.
             return found._replace(gap=max(found.gap, 1.0))
         return found
@@ -231,16 +237,16 @@ class Problem:
         """
         tol = max(self.settings.tol, ROUNDING_GAP)
         limit = SQRT_CANCELLATION if square_root else CANCELLATION
-        if not self.solver.cancellation < limit:
+        if not self._solver.cancellation < limit:
             tol = min(tol, limit)
         return (gap <= tol) & (alpha > self._faintest_alpha(square_root))
 
     def _faintest_alpha(self, square_root: bool) -> float:
-        return self.solver.faintest_alpha(square_root) / self._alpha_unit
+        return self._solver.faintest_alpha(square_root) / self._alpha_unit
 
     def _coefs(self, n_solutions: int) -> Array:
         coefs = np.zeros(self.n_features * n_solutions)
-        self.solver.spread_coefs(coefs)
+        self._solver.spread_coefs(coefs)
         return coefs
 
     def _pivotal_alpha(self) -> float:
@@ -252,7 +258,7 @@ class Problem:
         if n_penalised == 0:
             return 0.0
         scale = float(norms @ norms / n_penalised) ** 0.5
-        return scale * quantile(self.solver.n_rows, n_penalised)
+        return scale * quantile(self._solver.n_rows, n_penalised)
 
 
 def warn_unless_converged(gap: Any, tol: float) -> None:

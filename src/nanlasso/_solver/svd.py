@@ -147,8 +147,8 @@ class SvdSolver:
             slope = (l1 * signs)[used]
             U, s, V, null = self._decompose(A[:, used], rounding[used])
             if null is None:
-                pull = V.T @ slope / s
-                move = V @ ((U.T @ b - pull) / s) - coef[used]
+                shrinkage = V.T @ slope / s
+                move = V @ ((U.T @ b - shrinkage) / s) - coef[used]
             else:
                 move = -null if null @ slope > 0 else null
             shrinking = np.flatnonzero(move * signs[used] < 0)
@@ -161,7 +161,7 @@ class SvdSolver:
                 refused[leaving] |= steps.min() == 0
                 continue
             coef[used] += move
-            u = _without(U, b) + U @ pull
+            u = _without(U, b) + U @ shrinkage
             gradient = A.T @ u
             bound = l1 + norm(u) * (rounding + _noise(s))
             near = np.flatnonzero(np.abs(gradient) > bound)

@@ -2,6 +2,7 @@
 
 A round takes in the worst violators, and moves to the minimum over the active columns, dropping
 each one that reaches zero on the way. The objective falls in every round, so the rounds end.
+This is the method of Osborne, Presnell and Turlach (2000), with many entrants to a round.
 """
 
 from libc.math cimport INFINITY, copysign, fabs
@@ -10,13 +11,13 @@ from ..common.blas cimport lower_solve
 from ..common.buffer cimport copy
 from ..common.watch cimport VECTOR_COST, spend
 from .cholesky cimport append, drop_zeros, remove
+from .costs cimport MAX_ENTRANTS
 from .gap cimport duality_gap, rounding
 from .ranking cimport keep_best
 from .state cimport Cholesky, Solver, WorkingSet
 from .working_set cimport complete_gram, gram_gradient
 
 cdef enum:
-    MAX_ENTRANTS = 64
     MAX_IDLE_ROUNDS = 30
 
 

@@ -8,9 +8,8 @@ _Array = NDArray[np.float64]
 
 @disjoint_base
 class Solver:
-    def __new__(
-        cls, l1_ratio: float, tol: float, max_iter: int, descent_only: bool, stop: bytearray | None
-    ) -> Self: ...
+    def __new__(cls, l1_ratio: float, tol: float, max_iter: int, descent_only: bool) -> Self: ...
+    def watch(self, stop: bytearray | None) -> None: ...
     def open_data(
         self,
         X: NDArray[np.floating[Any]],

@@ -23,17 +23,18 @@ cdef class Solver:
     cdef Py_buffer source
     cdef bytearray stop
 
-    def __cinit__(
-        self, double l1_ratio, double tol, Py_ssize_t max_iter, bint descent_only, bytearray stop,
-    ):
+    def __cinit__(self, double l1_ratio, double tol, Py_ssize_t max_iter, bint descent_only):
         lifecycle.configure(&self.s, l1_ratio, tol, max_iter, descent_only)
-        self.stop = stop
-        if stop is not None:
-            self.s.watch.stop = stop
 
     def __dealloc__(self):
         lifecycle.close(&self.s)
         PyBuffer_Release(&self.source)
+
+    def watch(self, bytearray stop):
+        """Until the next call, end any work once this byte is set."""
+        self.stop, self.s.watch.stop = stop, NULL
+        if stop is not None:
+            self.s.watch.stop = stop
 
     def open_data(
         self, X, const double[::1] y, const double[::1] weight, const double[::1] factor,

@@ -1,7 +1,5 @@
 from .state cimport Solver
 
-cdef enum:
-    SWEEPS = 5  # in a cycle, which ends with an extrapolation
 
 cdef struct Descent:
     double alpha
@@ -15,11 +13,3 @@ cdef struct Descent:
 
 cdef int start_descent(Solver* s, Descent* d, double alpha) except -1 nogil
 cdef Py_ssize_t cycle(Solver* s, Descent* d, Py_ssize_t sweeps, double target) except -1 nogil
-
-
-cdef inline bint gram_is_shorter(const Solver* s) noexcept nogil:
-    return s.design.values == NULL or s.work.size < 1.25 * s.design.n
-
-
-cdef inline bint descends_on_gram(const Solver* s) noexcept nogil:
-    return s.work.n_gram == s.work.size and gram_is_shorter(s)

@@ -1,4 +1,4 @@
-"""Coordinate descent on the working set, with Anderson extrapolation (Bertrand and Massias, 2021).
+"""Coordinate descent (Friedman et al., 2007) with Anderson steps (Bertrand and Massias, 2021).
 
 It keeps one vector in step with the coefficients: the gradient if the Gram matrix is at hand and
 its columns are the shorter, and the residual otherwise.
@@ -9,8 +9,9 @@ from libc.math cimport INFINITY, copysign, fabs
 from ..common.blas cimport axpy, dot, potrf, syrk, trsv
 from ..common.buffer cimport copy, fill, reserve
 from ..common.watch cimport VECTOR_COST, spend
+from .costs cimport NEAR, RESIDUAL_STEP, SWEEPS, descends_on_gram
 from .gap cimport penalty, residual_square
-from .state cimport NEAR, Column, Solver, WorkingSet
+from .state cimport Column, Solver, WorkingSet
 from .working_set cimport column_at, gram_gradient, prepare_columns, residual, step_and_dot
 
 # A rough solve may leave a gap of this share of the penalty term.
@@ -81,7 +82,7 @@ cdef int _sweep(Solver* s, Descent* d, double* moves) except -1 nogil:
             step = _minimise(s, d, k, step_and_dot(d.length, step, last if step else x, x, d.state))
             last = x
         moves[i] = step * w.norm[k]
-        spend(&s.watch, (2.0 if d.on_gram else 2.5) * VECTOR_COST * d.length)
+        spend(&s.watch, 2 * (1.0 if d.on_gram else RESIDUAL_STEP) * VECTOR_COST * d.length)
     if step != 0 and not d.on_gram:
         step_and_dot(d.length, step, last, last, d.state)
     return 0
@@ -91,8 +92,8 @@ cdef inline double _minimise(Solver* s, const Descent* d, Py_ssize_t k, double g
     """coef_k = soft(g + |A_k|^2 coef_k, l1 factor_k) / (|A_k|^2 + l2 factor_k), and its change"""
     cdef WorkingSet* w = &s.work
     cdef double l1 = d.alpha * s.l1_ratio * w.factor[k], l2 = d.alpha * w.factor[k] - l1
-    cdef double old = w.coef[k], square = w.norm[k] * w.norm[k], pull = square * old + g
-    w.coef[k] = copysign(max(fabs(pull) - l1, 0.0), pull) / (square + l2)
+    cdef double old = w.coef[k], square = w.norm[k] * w.norm[k], partial = square * old + g
+    w.coef[k] = copysign(max(fabs(partial) - l1, 0.0), partial) / (square + l2)
     return w.coef[k] - old
 
 

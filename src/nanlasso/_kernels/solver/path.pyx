@@ -6,19 +6,14 @@ A single fit is a path of one.
 from libc.math cimport INFINITY, fabs, sqrt
 
 from ..common.buffer cimport copy, reserve
-from ..common.watch cimport VECTOR_COST
 from .anchors cimport MAX_BATCH
-from .kkt cimport check, check_batch
+from .costs cimport foreseen, is_unsettled, may_run_ahead, next_level
 from .gap cimport cancellation
+from .kkt cimport check, check_batch
 from .record cimport record, start_record
-from .restricted cimport next_level, solve_restricted
+from .restricted cimport solve_restricted
 from .screening cimport widen
 from .state cimport Batch, Solver, WorkingSet
-from .working_set cimport support_size
-
-cdef enum:
-    FORESIGHT = 15  # penalties whose entrants the gradient's trend can tell
-    FEW = 24  # with no more columns in use, a batch may go on past those
 
 
 cdef int solve_path(
@@ -45,12 +40,12 @@ cdef Py_ssize_t _advance(
 ) except -1 nogil:
     """Try the next penalties. Returns how many are now solved, in `s.batch`."""
     cdef double target = s.tol * s.design.response_square / 2, cutoff = 0, level
-    cdef Py_ssize_t passed, size = _foreseen(s, alphas, count), before = s.work.size
+    cdef Py_ssize_t passed, size = foreseen(s, alphas, count), before = s.work.size
     cdef Batch batch
     if s.work.size < s.design.p:
         cutoff = widen(s, alphas[0], alphas[size - 1], count, failures < MAX_EVICTING_CHECKS)
     level = next_level(s, alphas[0], cutoff)
-    if level > alphas[0] or (size == 1 and (cutoff > 0 or _is_unsettled(s, before))):
+    if level > alphas[0] or (size == 1 and (cutoff > 0 or is_unsettled(s, before))):
         # More violators will follow, and a rough solve will do to find them.
         gaps[0] = solve_restricted(s, level, INFINITY, count)
         copy(s.work.size, s.work.coef, reserve(&s.batch, s.work.size))
@@ -63,35 +58,20 @@ cdef Py_ssize_t _advance(
     return passed
 
 
-cdef bint _is_unsettled(const Solver* s, Py_ssize_t before) noexcept nogil:
-    """Whether the set has just doubled, and is so large that a check costs less than a solve."""
-    return 2 * before < s.work.size < s.design.p < 5 * s.work.size
-
-
-cdef Py_ssize_t _foreseen(const Solver* s, const double* alphas, Py_ssize_t count) noexcept nogil:
-    """How many penalties lie near enough for the gradient's trend to tell their entrants."""
-    cdef Py_ssize_t size = 1
-    while size < min(count, s.span, <Py_ssize_t>FORESIGHT) and alphas[size] >= alphas[0] / 3:
-        size += 1
-    return size
-
-
 cdef int _solve_batch(
-    Solver* s, const double* alphas, Py_ssize_t count, Py_ssize_t foreseen, double target,
+    Solver* s, const double* alphas, Py_ssize_t count, Py_ssize_t sure, double target,
     Batch* batch, double* gaps,
 ) except -1 nogil:
-    """Solve the `foreseen` penalties on the working set, and go on while that risks little."""
+    """Solve the first `sure` penalties on the working set, and go on while that risks little."""
     cdef WorkingSet* w = &s.work
     cdef Py_ssize_t t, size = min(count, s.span)
-    cdef double start = 0, one_pass = 2.0 * VECTOR_COST * s.design.n * s.design.p
+    cdef double start = 0
     cdef double* coefs = reserve(&s.batch, 2 * w.size * size)
     batch[0] = Batch(0, alphas, coefs, coefs + w.size * size)
     for t in range(size):
-        if t < foreseen:
+        if t < sure:
             start = s.watch.work
-        elif w.size < s.design.p and (
-            support_size(s) > min(FEW, w.size // 2) or s.watch.work - start > one_pass
-        ):
+        elif not may_run_ahead(s, s.watch.work - start):
             break
         gaps[t] = solve_restricted(s, alphas[t], target, count)
         copy(w.size, w.coef, batch.coefs + t * w.size)

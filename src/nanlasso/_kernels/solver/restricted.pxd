@@ -2,4 +2,3 @@ from .state cimport Solver
 
 cdef double solve_restricted(
     Solver* s, double alpha, double target, Py_ssize_t horizon) except -1 nogil
-cdef double next_level(const Solver* s, double alpha, double score) noexcept nogil

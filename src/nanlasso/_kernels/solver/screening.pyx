@@ -1,15 +1,15 @@
-"""Chooses which columns join the working set, and which leave it."""
+"""Chooses which columns join the working set, and which leave it.
 
-from libc.math cimport INFINITY, copysign, fabs, sqrt
+Like the strong rule (Tibshirani et al., 2012) it guesses from the last gradient, plus its trend.
+"""
 
-from ..common.watch cimport VECTOR_COST
+from libc.math cimport INFINITY, copysign, fabs
+
 from .cholesky cimport drop_zeros
+from .costs cimport COLD, NEAR, all_is_cheaper, cheap_growth, growth
 from .ranking cimport keep_best
-from .state cimport NEAR, Solver, WorkingSet
-from .working_set cimport admit, retain, support_size
-
-# A column may leave when its entry is expected below this share of the last newcomer's.
-cdef double COLD = 0.8
+from .state cimport Solver, WorkingSet
+from .working_set cimport admit, retain
 
 
 cdef double widen(
@@ -22,16 +22,14 @@ cdef double widen(
     """
     cdef WorkingSet* w = &s.work
     cdef double least = last * s.l1_ratio * (NEAR if first == last else 1), cutoff = 0
-    cdef Py_ssize_t i, cheap = _cheap_growth(s, first != last)
-    cdef Py_ssize_t limit = max(_growth(s), cheap), count = _list_candidates(s, first, least)
-    if _nearly_all_will_enter(s, count):
-        limit = count
+    cdef Py_ssize_t i, cheap = cheap_growth(s, first != last)
+    cdef Py_ssize_t count = _list_candidates(s, first, least), limit = max(growth(s), cheap)
     if count < cheap and (first != last or w.size == 0):
         count, limit = _list_candidates(s, first, 0), cheap
     if count > limit:
         count = keep_best(s.chosen, s.score, count, limit, s.spare)
         cutoff = s.spare[0]
-    if _all_is_cheaper(s, count, checks):
+    if all_is_cheaper(s, count, checks):
         admit_all(s)
         return 0
     if may_evict:
@@ -46,45 +44,6 @@ cdef void admit_all(Solver* s) noexcept nogil:
     for j in range(s.design.p):
         if s.work.position[j] < 0:
             admit(s, j)
-
-
-cdef bint _is_saturated(const Solver* s) noexcept nogil:
-    return 10 * support_size(s) > 9 * s.work.size
-
-
-cdef bint _nearly_all_will_enter(const Solver* s, Py_ssize_t count) noexcept nogil:
-    """With rows to spare and every column tried in use, the `count` candidates are no illusion."""
-    cdef Py_ssize_t size = s.work.size + count
-    return 2 * size < s.design.rank and size <= s.work.max_gram and _is_saturated(s)
-
-
-cdef Py_ssize_t _growth(const Solver* s) noexcept nogil:
-    """Add two thirds to the set, or triple it if nearly all of it is in use."""
-    cdef Py_ssize_t size = s.work.size, room = s.work.max_gram - size
-    cdef Py_ssize_t count = 2 * size if _is_saturated(s) else 2 * size // 3
-    return max(min(count, max(room, size // 10)) if room >= 0 else count, 32)
-
-
-cdef Py_ssize_t _cheap_growth(const Solver* s, bint batch) noexcept nogil:
-    """How many newcomers add to the Gram matrix only a fraction of a check's cost.
-
-    That many are admitted even on weak evidence, since a check that fails costs more.
-    """
-    cdef double size = s.work.size, entries = (3 if batch else 1) * s.design.p
-    cdef Py_ssize_t count = <Py_ssize_t>(sqrt(size * size + entries) - size)
-    return max(min(count, 2 * s.design.rank, s.work.max_gram - s.work.size), 1)
-
-
-cdef bint _all_is_cheaper(const Solver* s, Py_ssize_t count, Py_ssize_t checks) noexcept nogil:
-    """Whether the part of the Gram matrix that will not be needed costs less than the checks."""
-    cdef double p = s.design.p, size = s.work.size + count, active = support_size(s)
-    if checks == 1 and 2 * s.work.n_gram < size and p < 1.3 * size and p <= s.work.max_packed:
-        return True  # descent leads, and a few more columns cost it no more than checking them
-    cdef double check = 2 * p * (2 * VECTOR_COST + min(checks / 2.0, 16 + size))
-    # A set that is well used will go on growing along the path.
-    cdef double growth = min(count, active) * max(checks - 10, 0) / 12
-    size = max(size, min(size + growth, 1.3 * s.design.rank))
-    return p <= s.work.max_gram and p * p - size * size <= check
 
 
 cdef inline double _entry(const Solver* s, Py_ssize_t j, double first, double rate) noexcept nogil:

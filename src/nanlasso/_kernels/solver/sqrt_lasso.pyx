@@ -1,5 +1,7 @@
 """The square-root LASSO, as the LASSO at alpha sigma, where sigma is the norm of its own residual.
 
+This is the scaled LASSO of Sun and Zhang (2012), for the problem of Belloni et al. (2011).
+
     primal   |r| + alpha penalty(coef)
     dual     b'u - (alpha penalty)*(A'u), for |u| <= 1; here u = r / max(|r|, sigma)
 

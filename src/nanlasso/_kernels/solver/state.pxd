@@ -7,10 +7,6 @@
 from ..common.buffer cimport Scratch, Square
 from ..common.watch cimport Watch
 
-# A column is worth watching when its gradient is within this share of its bound.
-cdef extern from *:
-    const double NEAR "0.9"
-
 
 cdef struct Design:
     # X, read in place; NULL when the input is a Gram matrix. One of the strides is 1.

@@ -1,0 +1,193 @@
+# The cost model: every choice between two ways to the same solution is made here.
+#
+# Costs are floating-point operations at the speed of a matrix product, as `Watch` counts them. They
+# come from sizes and not from clocks, so results repeat. No choice here can change a certificate.
+# The ratios were fitted on bench/solvers.py, and the time is flat around each of them.
+
+from libc.math cimport INFINITY, fabs, sqrt
+
+from ..common.watch cimport VECTOR_COST
+from .state cimport Solver, WorkingSet
+from .working_set cimport support_size
+
+cdef extern from *:
+    # A column is worth watching when its gradient is within this share of its bound.
+    const double NEAR "0.9"
+    # A column may leave when its entry is expected below this share of the last newcomer's.
+    const double COLD "0.8"
+    # A step of descent on the residual reads two columns, and on the Gram matrix only one.
+    const double RESIDUAL_STEP "1.25"
+    # A set, or a factor, counts as full when this share of it is in use.
+    const double FULL "0.9"
+    # A set holds about this many columns for each that is active, once the idle have left.
+    const double SPARE "1.2"
+    # A path's working set stops growing at about this many columns for each row.
+    const double COLUMNS_PER_ROW "1.3"
+
+cdef enum:
+    SWEEPS = 5  # in a cycle of descent, which ends with an extrapolation
+    MAX_ENTRANTS = 64  # in a round of the active-set method; more are mostly turned away again
+    LEAST_GROWTH = 32  # fewer newcomers would not repay the check that found them
+    FORESIGHT = 15  # penalties whose entrants the gradient's trend can tell
+    FEW = 24  # with no more columns in use, a solve costs so little that a batch may go past those
+
+
+# What the steps cost
+
+cdef inline double pass_cost(const Solver* s) noexcept nogil:
+    """Of one product with all of X"""
+    return 2.0 * VECTOR_COST * s.design.n * s.design.p
+
+
+cdef inline double gram_cost(const Solver* s, double size) noexcept nogil:
+    """Of extending the Gram matrix to `size` columns"""
+    return s.design.n * max(size * size - <double>s.work.n_gram * s.work.n_gram, 0.0)
+
+
+cdef inline double cycle_cost(const Solver* s, double active) noexcept nogil:
+    """Of sweeps over the active columns, and then the gradient of all in the set"""
+    cdef double length = s.work.size if descends_on_gram(s) else RESIDUAL_STEP * s.design.n
+    return 2 * VECTOR_COST * length * (SWEEPS * active + s.work.size)
+
+
+cdef inline double exact_cost(const Solver* s, double alpha, Py_ssize_t horizon) noexcept nogil:
+    """Of the active-set method, if `horizon` solves share its set-up. Infinite if ruled out."""
+    cdef const WorkingSet* w = &s.work
+    cdef double active = count_active(s, alpha)
+    # Idle columns count against the cap, unless they may leave or the Gram matrix was given.
+    if s.descent_only or (active if w.n_gram == w.size or horizon == 1 else w.size) > w.max_gram:
+        return INFINITY
+    if s.l1_ratio == 1 and s.cholesky.size > FULL * s.design.rank:
+        active = min(active, s.design.rank)  # a full factor only exchanges columns
+    cdef double held = min(<double>s.cholesky.size, active)
+    cdef double size = w.size if horizon > 1 else min(SPARE * active, w.size)
+    cdef double rounds = 2 + (active - held) / MAX_ENTRANTS / horizon
+    if alpha * (1 - s.l1_ratio) != s.cholesky.ridge:
+        held = 0  # and the factor must be made again at every penalty
+    cdef double factor = (active**3 - held**3) / 2 / (horizon if s.l1_ratio == 1 else 1)
+    # A round takes the gradient from the Gram matrix, and makes three triangular solves.
+    cdef double each_round = VECTOR_COST * active * (2 * size + 3 * active)
+    return gram_cost(s, size) / horizon + factor + rounds * each_round
+
+
+cdef inline Py_ssize_t count_active(const Solver* s, double alpha) noexcept nogil:
+    """The columns that have a coefficient or ask for one"""
+    cdef const WorkingSet* w = &s.work
+    cdef Py_ssize_t k, count = 0
+    for k in range(w.size):
+        count += (w.coef[k] != 0) | (fabs(w.gradient[k]) > alpha * s.l1_ratio * w.factor[k])
+    return count
+
+
+# Which method solves on the working set
+
+cdef inline bint gram_is_shorter(const Solver* s) noexcept nogil:
+    return s.design.values == NULL or s.work.size < RESIDUAL_STEP * s.design.n
+
+
+cdef inline bint descends_on_gram(const Solver* s) noexcept nogil:
+    return s.work.n_gram == s.work.size and gram_is_shorter(s)
+
+
+cdef inline bint gram_repays_descent(
+    const Solver* s, double active, Py_ssize_t horizon,
+) noexcept nogil:
+    """Whether the Gram matrix costs less than the first cycle of each solve that will share it"""
+    return (
+        s.work.size <= s.work.max_gram and gram_is_shorter(s)
+        and gram_cost(s, s.work.size) < horizon * cycle_cost(s, active)
+    )
+
+
+cdef inline bint descent_may_win(
+    const Solver* s, double alpha, double active, Py_ssize_t horizon, bint rough,
+) noexcept nogil:
+    """It needs about two cycles for a rough solve, and a little more for a close one"""
+    return exact_cost(s, alpha, horizon) > (2 if rough else 2.5) * cycle_cost(s, active)
+
+
+cdef inline bint descent_has_lost(double spent, double ahead, double exact) noexcept nogil:
+    """It may spend what the exact method would, and after a quarter of that must be on course"""
+    return spent > exact or (spent > exact / 4 and ahead > exact)
+
+
+cdef inline bint eviction_pays(const Solver* s, double alpha) noexcept nogil:
+    """Whether the idle newcomers' part of the Gram matrix costs more than half a check"""
+    cdef double idle = gram_cost(s, s.work.size) - gram_cost(s, count_active(s, alpha))
+    return s.work.size > s.work.max_gram or idle > pass_cost(s) / 2
+
+
+# How fast the working set grows
+
+cdef inline Py_ssize_t growth(const Solver* s) noexcept nogil:
+    """How many candidates to admit: two thirds of the set, or twice the set if that is full.
+
+    A set near its cap grows by a tenth.
+    """
+    cdef Py_ssize_t size = s.work.size, room = s.work.max_gram - size
+    cdef Py_ssize_t count = 2 * size if support_size(s) > FULL * size else 2 * size // 3
+    if room >= 0:
+        count = min(count, max(room, size // 10))
+    return max(count, <Py_ssize_t>LEAST_GROWTH)
+
+
+cdef inline Py_ssize_t cheap_growth(const Solver* s, bint batch) noexcept nogil:
+    """How many newcomers add to the Gram matrix only a fraction of a check's cost.
+
+    That many are admitted even on weak evidence, since a check that fails costs more: for a
+    batch, about three passes.
+    """
+    cdef double size = s.work.size, entries = (3 if batch else 1) * s.design.p
+    cdef Py_ssize_t count = <Py_ssize_t>(sqrt(size * size + entries) - size)
+    return max(min(count, 2 * s.design.rank, s.work.max_gram - s.work.size), 1)
+
+
+cdef inline bint all_is_cheaper(
+    const Solver* s, Py_ssize_t count, Py_ssize_t checks,
+) noexcept nogil:
+    """Whether the part of the Gram matrix that will not be needed costs less than the checks"""
+    cdef double p = s.design.p, size = s.work.size + count, active = support_size(s)
+    if checks == 1 and 2 * s.work.n_gram < size and p < 1.3 * size and p <= s.work.max_packed:
+        return True  # descent leads, and a few more columns cost it no more than checking them
+    # For each row: two passes, and half an operation a penalty until the anchors spare the rest.
+    cdef double check = 2 * p * (2 * VECTOR_COST + min(checks / 2.0, 16 + size))
+    # A set that is well used goes on growing as it just did, about once in every dozen penalties.
+    cdef double later = min(count, active) * max(checks - 10, 0) / 12
+    size = max(size, min(size + later, COLUMNS_PER_ROW * s.design.rank))
+    return p <= s.work.max_gram and p * p - size * size <= check
+
+
+cdef inline bint is_unsettled(const Solver* s, Py_ssize_t before) noexcept nogil:
+    """Whether the set has just doubled, and is so large that a check costs less than a solve"""
+    return 2 * before < s.work.size < s.design.p < 5 * s.work.size
+
+
+# How far one step along the path goes
+
+cdef inline double next_level(const Solver* s, double alpha, double score) noexcept nogil:
+    """The penalty to solve for next, while columns with |gradient| / factor = `score` wait.
+
+    Where the working set can nearly fit y, a long jump takes in many wrong columns, so the penalty
+    comes down by halves. With far more rows than columns, steps would be wasted.
+    """
+    if s.l1_ratio == 0:
+        return alpha
+    cdef double crowding = min(<double>s.work.size / s.design.rank, 1.0)
+    return max(alpha, crowding * score / s.l1_ratio / 2)
+
+
+cdef inline Py_ssize_t foreseen(
+    const Solver* s, const double* alphas, Py_ssize_t count,
+) noexcept nogil:
+    """How many penalties lie near enough, within a factor of 3, for the trend to tell entrants"""
+    cdef Py_ssize_t size = 1
+    while size < min(count, s.span, <Py_ssize_t>FORESIGHT) and alphas[size] >= alphas[0] / 3:
+        size += 1
+    return size
+
+
+cdef inline bint may_run_ahead(const Solver* s, double spent) noexcept nogil:
+    """Whether a batch that has `spent` this much past the foreseen penalties still risks little"""
+    if s.work.size == s.design.p:
+        return True
+    return support_size(s) <= min(FEW, s.work.size // 2) and spent <= pass_cost(s)

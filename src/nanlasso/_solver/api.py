@@ -1,8 +1,10 @@
 """The public solvers, for complete data. They neither impute nor standardise."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg.blas import dnrm2
 
 from .._inputs.arrays import first_invalid_size, read_per_column, read_vector
@@ -15,25 +17,28 @@ from .._inputs.tables import (
     refuse_nonfinite,
 )
 from .._util import options as _options
-from .._util.blas_threads import single_threaded_blas
+from .._util.blas_threads import limit_blas
 from .._util.threads import row_blocks
 from .._util.types import Array
 from .gram import check_residual, read_gram
 from .problem import MAX_ITER, N_ALPHAS, NotFiniteError, Problem, Settings, warn_unless_converged
 from .results import Path, Solution, SqrtSolution
 
+Method = Literal["auto", "cd"]
+Factors = ArrayLike | Mapping[str, float]
+
 
 def lasso(
-    X: Any,
-    y: Any,
+    X: ArrayLike,
+    y: ArrayLike,
     alpha: float,
     *,
     fit_intercept: bool = True,
     tol: float = 1e-6,
-    solver: str = "auto",
-    coef_init: Any = None,
-    sample_weight: Any = None,
-    penalty_factor: Any = None,
+    solver: Method = "auto",
+    coef_init: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    penalty_factor: Factors | None = None,
     l1_ratio: float = 1.0,
     max_iter: int = MAX_ITER,
 ) -> Solution:
@@ -60,8 +65,9 @@ def lasso(
     """
     alpha = _options.number(alpha, "alpha")
     options = penalty_factor, l1_ratio, tol, solver, max_iter
-    with single_threaded_blas:
-        problem = _open(X, y, fit_intercept, sample_weight, alpha, options)
+    values = read_complete(X)
+    with limit_blas(values.size):
+        problem = _open(X, values, y, fit_intercept, sample_weight, alpha, options)
         if coef_init is not None:
             problem.solver.warm_start(read_per_column(coef_init, "coef_init", problem.n_features))
         solution = problem.solve(alpha)
@@ -70,17 +76,17 @@ def lasso(
 
 
 def lasso_path(
-    X: Any,
-    y: Any,
-    alphas: Any = None,
+    X: ArrayLike,
+    y: ArrayLike,
+    alphas: ArrayLike | None = None,
     *,
     fit_intercept: bool = True,
     tol: float = 1e-6,
-    solver: str = "auto",
+    solver: Method = "auto",
     n_alphas: int = N_ALPHAS,
     eps: float | None = None,
-    sample_weight: Any = None,
-    penalty_factor: Any = None,
+    sample_weight: ArrayLike | None = None,
+    penalty_factor: Factors | None = None,
     l1_ratio: float = 1.0,
     max_iter: int = MAX_ITER,
 ) -> Path:
@@ -92,25 +98,26 @@ def lasso_path(
     alphas = _read_alphas(alphas)
     least = None if alphas is None else alphas.min()
     options = penalty_factor, l1_ratio, tol, solver, max_iter
-    with single_threaded_blas:
-        problem = _open(X, y, fit_intercept, sample_weight, least, options)
+    values = read_complete(X)
+    with limit_blas(values.size):
+        problem = _open(X, values, y, fit_intercept, sample_weight, least, options)
         path = _trace(problem, alphas, n_alphas, eps)
     warn_unless_converged(path.gaps.max(), tol)
     return path
 
 
 def lasso_path_gram(
-    XtX: Any,
-    Xty: Any,
+    XtX: ArrayLike,
+    Xty: ArrayLike,
     yty: float,
     n: float,
-    alphas: Any = None,
+    alphas: ArrayLike | None = None,
     *,
     tol: float = 1e-6,
-    solver: str = "auto",
+    solver: Method = "auto",
     n_alphas: int = N_ALPHAS,
     eps: float | None = None,
-    penalty_factor: Any = None,
+    penalty_factor: Factors | None = None,
     l1_ratio: float = 1.0,
     max_iter: int = MAX_ITER,
 ) -> Path:
@@ -121,7 +128,7 @@ def lasso_path_gram(
     """
     gram, alphas = read_gram(XtX, Xty, yty, n), _read_alphas(alphas)
     settings = Settings.read(XtX, len(gram.XtX), penalty_factor, l1_ratio, tol, solver, max_iter)
-    with single_threaded_blas:
+    with limit_blas(gram.XtX.size):
         path = _trace(Problem.on_gram(gram, settings), alphas, n_alphas, eps)
         check_residual(gram, path.coefs[path.alphas.argmin()])
     warn_unless_converged(path.gaps.max(), tol)
@@ -129,15 +136,15 @@ def lasso_path_gram(
 
 
 def sqrt_lasso(
-    X: Any,
-    y: Any,
+    X: ArrayLike,
+    y: ArrayLike,
     alpha: float | None = None,
     *,
     fit_intercept: bool = True,
     tol: float = 1e-6,
-    solver: str = "auto",
-    sample_weight: Any = None,
-    penalty_factor: Any = None,
+    solver: Method = "auto",
+    sample_weight: ArrayLike | None = None,
+    penalty_factor: Factors | None = None,
     l1_ratio: float = 1.0,
     max_iter: int = MAX_ITER,
 ) -> SqrtSolution:
@@ -148,23 +155,26 @@ def sqrt_lasso(
     """
     alpha = None if alpha is None else _options.number(alpha, "alpha")
     options = penalty_factor, l1_ratio, tol, solver, max_iter
-    with single_threaded_blas:
-        problem = _open(X, y, fit_intercept, sample_weight, alpha, options, square_root=True)
+    values = read_complete(X)
+    with limit_blas(values.size):
+        problem = _open(
+            X, values, y, fit_intercept, sample_weight, alpha, options, square_root=True
+        )
         solution = problem.solve_sqrt(alpha)
     warn_unless_converged(solution.gap, tol)
     return solution
 
 
 def _open(
-    X: Any,
-    y: Any,
+    X: ArrayLike,
+    values: np.ndarray,
+    y: ArrayLike,
     centre: bool,
-    sample_weight: Any,
+    sample_weight: ArrayLike | None,
     least_alpha: float | None,
     options: tuple[Any, ...],
     square_root: bool = False,
 ) -> Problem:
-    values = read_complete(X)
     n, p = values.shape
     response, weights = read_response(y, X, n), read_weights(sample_weight, X, n)
     settings = Settings.read(X, p, *options)
@@ -194,7 +204,7 @@ def _spreads(X: np.ndarray, columns: np.ndarray, weights: Array | None, centre: 
     return sizes
 
 
-def _read_alphas(alphas: Any) -> Array | None:
+def _read_alphas(alphas: ArrayLike | None) -> Array | None:
     if alphas is None:
         return None
     values = read_vector(alphas, "alphas").copy()

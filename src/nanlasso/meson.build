@@ -1,68 +1,61 @@
 # Self-contained, so that a host package can vendor this folder. The caller sets
 # `nanlasso_package`, the folder's path below site-packages, and calls subdir().
 
-add_languages('c', 'cython', native: false)
+add_languages('c', native: false)
 nanlasso_py = import('python').find_installation(pure: false)
 
-# scipy built for ILP64 exports its BLAS integer type; every other build uses int.
-nanlasso_blas_int = run_command(
-  nanlasso_py,
-  '-c', '''
-import pathlib, scipy.linalg
-declared = pathlib.Path(scipy.linalg.__file__).with_name("cython_blas.pxd").read_text()
-print("from scipy.linalg.cython_blas cimport blas_int" if "blas_int" in declared else "ctypedef int blas_int")
-''',
-  check: true,
-).stdout().strip()
-configure_file(
-  input: '_kernels/common/blas_int.pxd.in',
-  output: 'nanlasso_blas_int.pxd',
-  configuration: {'DECLARATION': nanlasso_blas_int},
-)
-
-# Cython would guess module names from __init__.py files, which a host's folders may lack.
-nanlasso_root = meson.current_source_dir()
-foreach nanlasso_folder : nanlasso_package.split('/')
-  nanlasso_root = import('fs').parent(nanlasso_root)
-endforeach
-
-nanlasso_checks = get_variable('nanlasso_boundscheck', false) ? 'True' : 'False'
-nanlasso_cython_args = [
-  '-I' + meson.current_build_dir(),
-  '-I' + nanlasso_root,
-  '-Xboundscheck=' + nanlasso_checks,
-  '-Xinitializedcheck=' + nanlasso_checks,
-  '-Xwraparound=False',
-  '-Xcdivision=True',
-]
-nanlasso_c_args = meson.get_compiler('c').get_supported_arguments('-fopenmp-simd', '-fno-math-errno')
-
-# Each .pyx file is an extension module. After adding one, reconfigure.
-nanlasso_kernels = run_command(
+# Each .pyx file is an extension module. After adding a .pyx or .pxd file, reconfigure.
+nanlasso_sources = run_command(
   nanlasso_py,
   '-c', '''
 import glob, sys
-for name in sorted(glob.glob("**/*.pyx", root_dir=sys.argv[1], recursive=True)):
-    print(name.removesuffix(".pyx").replace(chr(92), "/"))
+for name in sorted(glob.glob("**/*.p[xy][dx]", root_dir=sys.argv[1], recursive=True)):
+    print(name.replace(chr(92), "/"))
 ''',
   meson.current_source_dir(),
   check: true,
 ).stdout().split()
 
-nanlasso_build_files = ['meson.build', '_kernels/common/blas_int.pxd.in']
-foreach nanlasso_kernel : nanlasso_kernels
-  nanlasso_build_files += nanlasso_kernel + '.pyx'
+nanlasso_build_files = ['meson.build', 'translate.py']
+nanlasso_modules = ['_kernels._cyutility']
+nanlasso_c_files = ['_kernels._cyutility.c']
+foreach nanlasso_source : nanlasso_sources
+  if nanlasso_source.endswith('.pyx')
+    nanlasso_build_files += nanlasso_source
+    nanlasso_modules += nanlasso_source.replace('.pyx', '').replace('/', '.')
+    nanlasso_c_files += nanlasso_modules[-1] + '.c'
+  endif
+endforeach
+
+nanlasso_c = custom_target(
+  input: 'translate.py',
+  output: nanlasso_c_files,
+  depend_files: nanlasso_sources,
+  command: [
+    nanlasso_py,
+    '@INPUT@',
+    '@OUTDIR@',
+    nanlasso_package.replace('/', '.'),
+    get_variable('nanlasso_boundscheck', false).to_string('True', 'False'),
+    nanlasso_modules,
+  ],
+)
+
+nanlasso_c_args = meson.get_compiler('c').get_supported_arguments(
+  '-fopenmp-simd',
+  '-fno-math-errno',
+  '-ffp-contract=fast',  # as without c_std, which would turn off fused multiply-adds in gcc
+)
+foreach nanlasso_index : range(nanlasso_modules.length())
+  nanlasso_path = nanlasso_package / nanlasso_modules[nanlasso_index].replace('.', '/')
   nanlasso_py.extension_module(
-    import('fs').name(nanlasso_kernel),
-    nanlasso_kernel + '.pyx',
-    cython_args: [
-      nanlasso_cython_args,
-      '--module-name=' + (nanlasso_package / nanlasso_kernel).replace('/', '.'),
-    ],
+    import('fs').name(nanlasso_path),
+    nanlasso_c[nanlasso_index],
     c_args: nanlasso_c_args,
     include_directories: '_kernels/common',
-    override_options: ['optimization=3'],
-    subdir: import('fs').parent(nanlasso_package / nanlasso_kernel),
+    # MSVC accepts the _Pragma of vector.h only as C11.
+    override_options: ['optimization=3', 'c_std=c11'],
+    subdir: import('fs').parent(nanlasso_path),
     install: true,
   )
 endforeach

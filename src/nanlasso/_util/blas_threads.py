@@ -17,7 +17,7 @@ Counts = list[tuple[LibController, int]]
 
 #: How often to try again to restore a count that another thread's `threadpool_limits` holds.
 RETRY_SECONDS = 0.01
-#: BLAS shares out little or nothing of a solve this small, and the limit would add half to its time.
+#: BLAS shares out little or nothing of a solve this small, and the limit would double its time.
 TINY_ENTRIES = 1 << 13
 
 

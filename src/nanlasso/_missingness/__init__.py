@@ -1,0 +1,1 @@
+"""What the missing entries depend on, and the likelihood for when that is y."""

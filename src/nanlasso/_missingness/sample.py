@@ -1,0 +1,64 @@
+"""The rows that the diagnosis looks at, in the forms that it needs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._inputs.parsed import Table
+from .._util.moments import column_moments, standardised
+from .._util.types import Array, Indices, Mask
+from ..covariates._base import CovariateModel
+from .evidence import Clusters
+
+#: Values are clipped at this many standard deviations, so that a few outliers decide nothing.
+CLIP = 3.0
+
+
+@dataclass(frozen=True)
+class Sample:
+    table: Table
+    model: CovariateModel
+    clusters: Clusters
+    missing: Mask
+
+    @cached_property
+    def column_of(self) -> Indices:
+        """Each feature's place among the table's own columns."""
+        schema = self.table.schema
+        if not schema.categories:
+            return np.arange(schema.n_features)
+        widths = [span.stop - span.start for _, span in schema.spans]
+        return np.repeat(np.arange(len(widths)), widths)
+
+    def names(self, features: Indices) -> tuple[str, ...]:
+        if len(features) == 0:
+            return ()
+        names = self.table.schema.names or self.table.schema.feature_names
+        return tuple(dict.fromkeys(names[j] for j in self.column_of[features]))
+
+    @cached_property
+    def observed(self) -> Array:
+        return clipped_scores(self.table.values)
+
+    @cached_property
+    def completed(self) -> tuple[Array, Array]:
+        """The imputed table in standard units, and its columns' scales."""
+        X = self.model.given(self.table).mean()
+        moments = column_moments(X)
+        Z = np.nan_to_num(standardised(X, moments.mean, moments.scale), copy=False)
+        return Z, np.where(moments.scale > 0, moments.scale, 1)
+
+
+def clipped_scores(values: np.ndarray) -> Array:
+    """Clipped standard scores, which sum to 0 and are 0 at a missing entry.
+
+    So a column says nothing about where it is itself missing.
+    """
+    moments = column_moments(values)
+    Z = standardised(values, moments.mean, moments.scale)
+    seen = Z == Z
+    np.clip(Z, -CLIP, CLIP, out=Z)
+    Z = np.fmax(Z, -CLIP, out=Z) * seen
+    Z -= seen * (Z.sum(axis=0) / np.maximum(moments.count, 1))
+    return Z

@@ -1,10 +1,14 @@
+import copy
+import io
 import json
-from pathlib import Path
+import os
+import pickle
+import stat
 
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import nanlasso
 from nanlasso import covariates, simulate
@@ -53,6 +57,12 @@ def test_every_model_predicts_identically_after_loading(model, tmp_path):
     assert_array_equal(loaded.predict(fresh), fit.predict(fresh))
     assert_array_equal(loaded.path.coefs, fit.path.coefs)
     assert str(loaded) == str(fit)
+    model = fit.covariates
+    for twin in (loaded.covariates, pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
+        assert repr(twin) == repr(model)
+        assert vars(twin).keys() >= vars(model).keys()
+        assert_array_equal(twin.impute(fresh), model.impute(fresh))
+        assert_array_equal(twin.conditional_std(fresh), model.conditional_std(fresh))
 
 
 def test_names_and_levels_survive(tmp_path):
@@ -106,10 +116,14 @@ def test_damage_is_refused_or_harmless(fit, saved):
         lambda header, arrays: arrays.update({"fit.coef": np.zeros(3)}),
         lambda header, arrays: arrays.update({"fit.coef": np.full(8, np.nan)}),
         lambda header, arrays: arrays.update({"fit.coef": np.full(8, None)}),
-        lambda header, arrays: arrays.pop("fit.covariates.mean"),
+        lambda header, arrays: arrays.pop("fit.scales"),
         lambda header, arrays: header["fit"].update(intercept="1"),
         lambda header, arrays: header["fit"]["schema"].update(names=["a"]),
         lambda header, arrays: header.update(format="other"),
+        lambda header, arrays: header["fit"].pop("alpha"),
+        lambda header, arrays: header["fit"]["path"].update({"class": "Schema"}),
+        lambda header, arrays: header["fit"]["covariates"].update({"class": "Popen"}),
+        lambda header, arrays: header["fit"]["covariates"].update(distribution=None),
     ],
 )
 def test_a_file_whose_parts_disagree_is_refused(saved, change):
@@ -119,13 +133,70 @@ def test_a_file_whose_parts_disagree_is_refused(saved, change):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    rewrite(saved, lambda header, arrays: header.update(version=2, fit=None))
-    with pytest.raises(ValueError, match=r"version 2.*Upgrade"):
+    rewrite(saved, lambda header, arrays: header.update(version=99, fit=None))
+    with pytest.raises(ValueError, match=r"version 99.*Upgrade"):
         nanlasso.load(saved)
 
 
-def test_a_version_1_file_still_predicts_as_it_did():
-    folder = Path(__file__).parents[1] / "fixtures"
-    rows = pd.read_csv(folder / "fit_v1.csv")
-    predicted = nanlasso.load(folder / "fit_v1.npz").predict(rows)
-    assert_allclose(predicted, rows["predicted"], rtol=1e-6)
+@pytest.mark.parametrize("wrap", [lambda S: S.astype(object), pd.DataFrame, np.ndarray.tolist])
+def test_a_covariance_of_any_kind_is_saved_as_numbers(wrap, tmp_path):
+    covariance = wrap(DESIGN.covariance)
+    if wrap is pd.DataFrame:
+        covariance = covariance.astype("Float64")
+    fit = nanlasso.fit(PROBLEM.X, PROBLEM.y, covariates=covariates.Gaussian(covariance=covariance))
+    fit.save(tmp_path / "fit.npz")
+    loaded = nanlasso.load(tmp_path / "fit.npz")
+    assert np.asarray(loaded.covariates.covariance).dtype == np.float64
+    assert_array_equal(loaded.predict(PROBLEM.X), fit.predict(PROBLEM.X))
+
+
+def test_a_model_of_the_users_own_is_refused_before_any_writing(saved):
+    class Dense(covariates.Dense):
+        pass
+
+    before = saved.read_bytes()
+    with pytest.raises(TypeError, match=r"Dense cannot be saved.*Pickle"):
+        nanlasso.fit(PROBLEM.X, PROBLEM.y, covariates=Dense()).save(saved)
+    assert saved.read_bytes() == before
+
+
+def test_open_files_are_accepted_and_left_open(fit, saved):
+    class Stream(io.BytesIO):
+        def seekable(self):
+            return False
+
+    fit.save(buffer := io.BytesIO())
+    buffer.seek(0)
+    with saved.open("rb") as file:
+        for source in (buffer, file, Stream(buffer.getvalue())):
+            assert_array_equal(nanlasso.load(source).predict(PROBLEM.X), fit.predict(PROBLEM.X))
+            assert not source.closed
+    with saved.open() as text, pytest.raises(TypeError, match="binary mode"):
+        nanlasso.load(text)
+
+
+on_posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
+
+
+@on_posix
+@pytest.mark.parametrize("mode", [0o600, 0o666])
+def test_an_older_file_keeps_its_mode_and_its_links(fit, saved, mode):
+    saved.chmod(mode)
+    (link := saved.with_name("link")).symlink_to(saved)
+    fit.save(link)
+    assert link.is_symlink()
+    assert stat.S_IMODE(saved.stat().st_mode) == mode
+
+
+@on_posix
+def test_a_file_that_is_read_only_or_not_regular_is_left_alone(fit, saved):
+    saved.write_bytes(b"precious")
+    saved.chmod(0o444)
+    with pytest.raises(PermissionError, match=r"read-only.*fit\.npz"):
+        fit.save(saved)
+    assert saved.read_bytes() == b"precious"
+    os.mkfifo(pipe := saved.with_name("pipe"))
+    for target in (pipe, saved.parent):
+        with pytest.raises(OSError, match="Not a regular file"):
+            fit.save(target)
+    assert pipe.is_fifo()

@@ -1,7 +1,6 @@
 """The fitted regression that `fit` returns."""
 
 from dataclasses import dataclass
-from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from .._saving import archive
 from .._solver.results import CrossValidation, Path
 from .._util.threads import row_blocks, use_threads
 from .._util.types import Array
+from .._util.validation import require, require_array
 from ..covariates._base import CovariateModel
 from . import summary
 
@@ -106,11 +106,29 @@ class Fit:
     def _repr_html_(self) -> str:
         return summary.html(self)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the fit to one .npz file for `load`. An older file is replaced only on success."""
+    def validate(self) -> None:
+        """Raise ValueError unless the parts agree with one another. `load` calls this."""
+        p = self.schema.n_features
+        for name in ("coef", "scales", "missing_rates"):
+            require(getattr(self, name).shape == (p,), name)
+        require(np.isfinite(self.coef).all() and np.isfinite(self.intercept), "coef")
+        distribution = self.covariates.distribution
+        require(distribution and distribution.n_features == p, "covariate model")
+        if path := self.path:
+            require(path.alphas.shape == path.intercepts.shape == path.gaps.shape, "path")
+            require_array(path.coefs, (path.alphas.size, p), "path", finite=False)
+        if cv := self.cv:
+            require(cv.alphas.shape == cv.mean.shape == cv.se.shape, "cv")
+        self.summary()
+
+    def save(self, path: archive.File) -> None:
+        """Write the fit for `load`, as one .npz file, to a path or a file open in binary mode.
+
+        An older file is replaced only on success, and keeps its mode.
+        """
         archive.write(self, path)
 
 
-def load(path: str | PathLike[str]) -> Fit:
+def load(path: archive.File) -> Fit:
     """The fit that `Fit.save` wrote. The file holds no pickle, so loading it runs no code."""
     return archive.read(Fit, path)

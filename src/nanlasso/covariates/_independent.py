@@ -1,11 +1,10 @@
 """Columns that say nothing about each other."""
 
-from typing import Self
-
 import numpy as np
 
 from .._util.moments import column_moments
 from .._util.types import Array, Mask
+from .._util.validation import require
 from ._base import CovariateModel
 from ._fitted.gaussian import FittedGaussian
 from ._laws.base import Law, without_gaps
@@ -13,8 +12,6 @@ from ._laws.base import Law, without_gaps
 
 class IndependentLaw(Law):
     """K = I"""
-
-    kind = "independent"
 
     def __init__(self, n_features: int) -> None:
         self.n_features = n_features
@@ -34,12 +31,8 @@ class IndependentLaw(Law):
     def precision_diagonal(self) -> Array:
         return np.ones(self.n_features)
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {}
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
-        return cls(n_features)
+    def validate(self) -> None:
+        require(self.n_features > 0, "number of columns")
 
 
 class Independent(CovariateModel):

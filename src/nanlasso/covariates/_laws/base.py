@@ -1,7 +1,6 @@
 """The one abstraction: a Gaussian law in a form that makes conditioning cheap."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Self
 
 import numpy as np
 
@@ -13,11 +12,11 @@ class Law(ABC):
     """A zero-mean Gaussian with precision K, over standardised columns.
 
     Each method takes a C-ordered block of rows. M is a row's missing entries, O its observed ones.
-    A law is immutable, and several threads may use it at once.
+    A law is immutable, and several threads may use it at once. To be saved, it keeps each
+    argument of its constructor in an attribute of the same name.
     """
 
-    #: The law's name in a saved model.
-    kind: ClassVar[str]
+    n_features: int
 
     @property
     def block_entries(self) -> int:
@@ -50,13 +49,8 @@ class Law(ABC):
         """diag(K)"""
 
     @abstractmethod
-    def arrays(self) -> dict[str, np.ndarray]:
-        """The plain numeric arrays that a saved model holds."""
-
-    @classmethod
-    @abstractmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
-        """The inverse of `arrays`. ValueError if they could not have come from it."""
+    def validate(self) -> None:
+        """ValueError unless the arguments, which came from a file, make a law."""
 
 
 def without_gaps(Z: np.ndarray) -> np.ndarray:

@@ -9,9 +9,9 @@ import numpy as np
 from ..._kernels.gaussian import direct, triangular
 from ..._util.linalg import cholesky, inverse_from
 from ..._util.types import Array, Mask
+from ..._util.validation import require_array
 from .base import Law, without_gaps
 from .batches import batches
-from .saved import saved_array
 
 #: With more gaps than this, one call of LAPACK would keep Ctrl-C waiting, so a row goes by panels.
 MOST_GAPS = 2000
@@ -20,14 +20,13 @@ MOST_GAPS = 2000
 class DenseLaw(Law):
     """Exact solves with K_MM. Rows of a block that share a pattern share its factorisation."""
 
-    kind = "dense"
-
     def __init__(self, precision: np.ndarray) -> None:
         """`precision` must be symmetric and positive definite.
 
         A float32 one is factorised in float32, which is twice as fast and good to about 1e-5.
         """
         self.precision = np.ascontiguousarray(precision)
+        self.n_features = len(precision)
 
     @classmethod
     def from_covariance(cls, covariance: np.ndarray) -> Self:
@@ -89,14 +88,9 @@ class DenseLaw(Law):
     def precision_diagonal(self) -> Array:
         return self.precision.diagonal().astype(np.float64)
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {"precision": self.precision}
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
-        law = cls(saved_array(arrays, "precision", (n_features, n_features), single=True))
-        cholesky(law._double)
-        return law
+    def validate(self) -> None:
+        require_array(self.precision, (self.n_features,) * 2, "precision")
+        cholesky(self._double)
 
 
 def _short(missing: Mask) -> Mask:

@@ -1,22 +1,18 @@
 """A Gaussian law whose mean moves towards the training rows that a row most resembles."""
 
-from typing import Self
-
 import numpy as np
 
 from ..._util.threads import checkpoint, row_blocks
 from ..._util.types import Array, Mask
+from ..._util.validation import require, require_array
 from .base import without_gaps
 from .dense import DenseLaw
-from .saved import saved_array
 
 NEIGHBOURS = 16
 
 
 class LocalLaw(DenseLaw):
     """Precision K about the mean `pull * neighbour_means(z)`, for clustered or repeated rows."""
-
-    kind = "local"
 
     def __init__(self, precision: np.ndarray, reference: Array, pull: float) -> None:
         super().__init__(precision)
@@ -32,16 +28,10 @@ class LocalLaw(DenseLaw):
         super().fill(about_mean)
         Z[rows] = np.where(missing, about_mean + mean, block)
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return super().arrays() | {"reference": self.reference, "pull": np.array(self.pull)}
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
-        reference = saved_array(arrays, "reference", (None, n_features))
-        if len(reference) <= NEIGHBOURS:
-            raise ValueError("The covariate model has too few reference rows.")
-        precision = DenseLaw.from_arrays(arrays, n_features).precision
-        return cls(precision, reference, float(saved_array(arrays, "pull", ())))
+    def validate(self) -> None:
+        super().validate()
+        require_array(self.reference, (None, self.n_features), "reference rows")
+        require(len(self.reference) > NEIGHBOURS and np.isfinite(self.pull), "reference rows")
 
 
 def neighbour_means(Z: np.ndarray, missing: Mask, reference: np.ndarray) -> np.ndarray:

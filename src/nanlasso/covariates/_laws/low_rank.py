@@ -8,10 +8,10 @@ from ..._kernels.gaussian import direct, triangular
 from ..._util.linalg import cholesky, cross_product
 from ..._util.threads import BLOCK_ENTRIES, even_blocks, parallel_map
 from ..._util.types import Array, Mask
+from ..._util.validation import require, require_array
 from .base import Law, without_gaps
 from .batches import batches
 from .conjugate import solve_gaps
-from .saved import saved_array
 
 #: Up to this rank a factorisation for each row is quicker than conjugate gradients.
 DIRECT_RANK = 100
@@ -23,10 +23,8 @@ class LowRankLaw(Law):
     Nothing is p x p. A very large V may be float32.
     """
 
-    kind = "low_rank"
-
     def __init__(self, inverse_noise: np.ndarray, V: np.ndarray) -> None:
-        self.inverse_noise = inverse_noise
+        self.inverse_noise, self.n_features = inverse_noise, len(inverse_noise)
         self._noise = 1 / inverse_noise.astype(np.float64)
         self.V = V
         # The floor is what rounding can resolve.
@@ -90,23 +88,15 @@ class LowRankLaw(Law):
     def precision_diagonal(self) -> Array:
         return self._diagonal
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {"inverse_noise": self.inverse_noise, "V": self.V}
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
-        inverse_noise = saved_array(arrays, "inverse_noise", (n_features,), single=True)
-        V = saved_array(arrays, "V", (None, n_features), single=True)
-        if not (
-            (inverse_noise > 0).all()
-            and V.dtype == inverse_noise.dtype
-            and 0 < len(V) <= V.shape[1]
-        ):
-            raise ValueError("The covariate model's low-rank law is damaged.")
+    def validate(self) -> None:
+        V, inverse_noise = self.V, self.inverse_noise
+        require_array(inverse_noise, (self.n_features,), "noise")
+        require_array(V, (None, self.n_features), "factors")
+        require((inverse_noise > 0).all() and V.dtype == inverse_noise.dtype, "noise")
+        require(0 < len(V) <= self.n_features, "factors")
         # I - V D V' is positive definite, up to rounding.
         slack = 1 + 100 * np.finfo(V.dtype).eps
         cholesky(slack * np.eye(len(V)) - (V / inverse_noise) @ V.T)
-        return cls(inverse_noise, V)
 
     def _solve_core(self, missing: Mask, T: Array) -> Array:
         for rows in batches(missing, len(self.V)):

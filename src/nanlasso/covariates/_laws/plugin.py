@@ -1,6 +1,6 @@
 """The paper's Algorithm 1, which plugs a covariance of the zero-filled data into each blanket."""
 
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,9 +9,9 @@ from ..._kernels.gaussian import plugin
 from ..._util.moments import Moments, reciprocal, standardised
 from ..._util.threads import checkpoint, parallel_map, row_blocks
 from ..._util.types import Array, Mask
+from ..._util.validation import require, require_array, require_symmetric
 from .._fitted.gaussian import FittedGaussian
 from .base import Law
-from .saved import saved_array, saved_csr
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -25,20 +25,19 @@ SIGNIFICANCE = 1e-6
 class PluginLaw(Law):
     """A covariance S that need not be positive definite, so it has no precision to offer."""
 
-    kind = "plugin"
-
     def __init__(self, graph: "csr_array", table: Array, error: float) -> None:
         """`table` is S or, past `LARGEST_TABLE`, its root. `error` is an entry's standard error."""
         from scipy.sparse import eye_array
 
+        self.graph, self.n_features = graph, len(table)
         # With a loop at each node no array is empty.
         self._graph = csr_parts((graph + eye_array(len(table), dtype=bool)).tocsr())
-        self._table, self._error = np.ascontiguousarray(table), error
+        self.table, self.error = np.ascontiguousarray(table), error
 
     def solve(self, Z: Array) -> tuple[Array, int]:
         """Fill Z. Returns the variances, and the number of gaps whose system was regularised."""
-        is_square = len(self._table) <= LARGEST_TABLE
-        blankets = plugin.Blankets(*self._graph[:2], self._table, is_square, self._error)
+        is_square = len(self.table) <= LARGEST_TABLE
+        blankets = plugin.Blankets(*self._graph[:2], self.table, is_square, self.error)
         variances, count = np.zeros(Z.shape), 0
         for row, out in zip(Z, variances, strict=True):
             checkpoint()
@@ -61,19 +60,12 @@ class PluginLaw(Law):
     def precision_diagonal(self) -> Array:
         raise TypeError("The plug-in estimator has no precision matrix.")
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        graph = dict(zip(("indptr", "indices", "data"), self._graph, strict=True))
-        return graph | {"table": self._table, "error": np.array([self._error])}
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
-        p = n_features
-        table = saved_array(arrays, "table", (p, p if p <= LARGEST_TABLE else None))
-        (error,) = saved_array(arrays, "error", (1,))
+    def validate(self) -> None:
+        p = self.n_features
+        require_symmetric(self.graph, p, "graph")
+        require_array(self.table, (p, p if p <= LARGEST_TABLE else None), "covariance")
         # Within these limits the search for a ridge ends.
-        if not (1e-20 < error < 1e20 and table.size and np.abs(table).max() < 1e20):
-            raise ValueError("The saved plug-in covariance is damaged.")
-        return cls(saved_csr(arrays, p).astype(bool), table, error)
+        require(1e-20 < self.error < 1e20 and np.abs(self.table).max() < 1e20, "covariance")
 
 
 def fit_plugin(X: np.ndarray, moments: Moments, graph: "csr_array") -> tuple[FittedGaussian, int]:

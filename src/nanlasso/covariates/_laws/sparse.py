@@ -10,9 +10,9 @@ from ..._kernels.gaussian import precision as kernel
 from ..._kernels.gaussian.variance import variances
 from ..._util.threads import BLOCK_ENTRIES, checkpoint, row_blocks, stop_byte
 from ..._util.types import Array, Mask
+from ..._util.validation import require, require_symmetric
 from .base import Law
 from .lanes import LANES, Fill, by_envelope, by_relaxation, inverse_diagonal
-from .saved import saved_array, saved_csr
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -24,37 +24,38 @@ CALL_WORK = 1 << 21
 class SparseLaw(Law):
     """Rows are solved side by side if K allows, and else one component of their gaps at a time."""
 
-    kind = "sparse"
-
     def __init__(self, precision: "csr_array", tolerance: float = 0.0) -> None:
         """`precision` must be symmetric and positive definite, with no repeated entries.
 
         `fill` may leave a relative residual of `tolerance`, which an estimated law can afford.
         """
-        self._matrix = precision if precision.has_sorted_indices else precision.sorted_indices()
-        self._tolerance = tolerance
-        self._parts = csr_parts(self._matrix)
+        self.precision = precision if precision.has_sorted_indices else precision.sorted_indices()
+        self.tolerance, self.n_features = tolerance, precision.shape[0]
+        self._parts = csr_parts(self.precision)
         self._diagonal = precision.diagonal()
 
     @classmethod
     def checked(cls, precision: "csr_array", tolerance: float = 0.0) -> Self:
         """The law of a symmetric matrix, or ValueError if that is not positive definite."""
         law = cls(precision, tolerance)
-        if not (law._diagonal > 0).all():
+        law._check_definite()
+        return law
+
+    def _check_definite(self) -> None:
+        if not (self._diagonal > 0).all():
             raise ValueError("The precision is not positive definite.")
         # A factorisation meets a bad pivot. Iteration from a random start meets a direction of
         # negative curvature before it can converge.
-        probe = np.random.default_rng(0).standard_normal(len(law._diagonal))
-        law.contrast_variances(np.ones((1, len(probe)), dtype=bool), probe)
-        return law
+        probe = np.random.default_rng(0).standard_normal(self.n_features)
+        self.contrast_variances(np.ones((1, len(probe)), dtype=bool), probe)
 
     @cached_property
     def _exact_lanes(self) -> Fill | None:
-        return by_envelope(self._matrix)
+        return by_envelope(self.precision)
 
     @cached_property
     def _rough_lanes(self) -> Fill | None:
-        return by_relaxation(self._matrix, self._tolerance) if self._tolerance else None
+        return by_relaxation(self.precision, self.tolerance) if self.tolerance else None
 
     @property
     def block_entries(self) -> int:
@@ -65,7 +66,7 @@ class SparseLaw(Law):
 
     @property
     def _call_rows(self) -> int:
-        return max(1, CALL_WORK // self._matrix.nnz)
+        return max(1, CALL_WORK // self.precision.nnz)
 
     def fill(self, Z: Array) -> None:
         if self._exact_lanes:
@@ -83,7 +84,7 @@ class SparseLaw(Law):
         out = variances(*self._parts, missing, True, stop_byte())
         for i in np.flatnonzero(np.isnan(out).any(axis=1)):
             wide = np.isnan(out[i])
-            found = inverse_diagonal(self._matrix[wide][:, wide].sorted_indices())
+            found = inverse_diagonal(self.precision[wide][:, wide].sorted_indices())
             if found is None:
                 found = variances(*self._parts, wide[None], False, stop_byte())[0, wide]
             out[i, wide] = found
@@ -97,7 +98,7 @@ class SparseLaw(Law):
         return out
 
     def precision_times(self, Z: Array) -> Array:
-        return (self._matrix @ Z.T).T
+        return (self.precision @ Z.T).T
 
     def pulls(self, Z: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
         out = np.empty(len(rows))
@@ -107,11 +108,7 @@ class SparseLaw(Law):
     def precision_diagonal(self) -> Array:
         return self._diagonal
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        matrix = dict(zip(("indptr", "indices", "data"), self._parts, strict=True))
-        return matrix | {"tolerance": np.array(self._tolerance)}
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray], n_features: int) -> Self:
-        tolerance = float(saved_array(arrays, "tolerance", ())) if "tolerance" in arrays else 0.0
-        return cls.checked(saved_csr(arrays, n_features), tolerance)
+    def validate(self) -> None:
+        require_symmetric(self.precision, self.n_features, "precision")
+        require(0 <= self.tolerance < 1, "tolerance")
+        self._check_definite()

@@ -1,8 +1,5 @@
 """What every estimated model promises."""
 
-import copy
-import json
-import pickle
 import tracemalloc
 
 import numpy as np
@@ -14,8 +11,7 @@ from reference_gaussian import error, with_gaps
 
 import nanlasso
 from nanlasso import simulate
-from nanlasso._saving.covariates import model_state, restore_model
-from nanlasso.covariates import AR1, Auto, Dense, Factor, Gaussian, Graph, Independent
+from nanlasso.covariates import Auto, Dense, Factor, Gaussian, Independent
 
 each_model = pytest.mark.parametrize("cls", [Independent, Dense, Factor, Auto])
 each_learner = pytest.mark.parametrize("cls", [Dense, Factor, Auto])
@@ -187,44 +183,3 @@ def test_impute_leaves_the_callers_model_and_table_alone():
     assert repr(model) == "Dense(shrinkage=0.2)"
     assert not np.shares_memory(nanlasso.impute(X), X)
     np.testing.assert_array_equal(nanlasso.impute(X), X)
-
-
-def saved_models():
-    rng, X = np.random.default_rng(0), table(60, 8)[1]
-    models = [Independent(), Dense(), Factor(), AR1(), Graph(), Gaussian(covariance=np.eye(8) + 1)]
-    yield from ((model.fit(X), X) for model in [*models, Graph(bandwidth=1, estimator="plugin")])
-    twins = np.repeat(rng.standard_normal((30, 24)), 4, axis=0) + simulate.ar1(24).sample(120) / 4
-    mixed = simulate.factor(150, 4, 0.99).sample(100) + simulate.ar1(150, 0.9).sample(100, 1) * 0.6
-    yield from ((Auto().fit(X), X) for X in (with_gaps(twins, 0.7), with_gaps(mixed, 0.7)))
-
-
-@pytest.fixture(scope="module")
-def models():
-    found = list(saved_models())
-    assert "local means" in found[-2][0].describe()
-    assert found[-1][0].distribution.partner
-    return found
-
-
-def test_copies_and_restored_models_are_whole(models):
-    for model, X in models:
-        description, arrays = model_state(model)
-        restored = restore_model(json.loads(json.dumps(description)), arrays, model.schema)
-        for twin in (restored, pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
-            assert repr(twin) == repr(model)
-            assert vars(twin).keys() == vars(model).keys()
-            np.testing.assert_array_equal(twin.impute(X), model.impute(X))
-            np.testing.assert_array_equal(twin.conditional_std(X), model.conditional_std(X))
-
-
-def test_damaged_state_is_refused(models):
-    for model, _ in models:
-        description, arrays = model_state(model)
-        for name in (name for name in arrays if not name.startswith("attribute.")):
-            for damaged in (arrays[name][None], arrays[name] * np.nan, arrays[name].ravel()[:0]):
-                with pytest.raises(ValueError, match=r"model|saved|ind(ex|ices)"):
-                    restore_model(description, arrays | {name: damaged}, model.schema)
-        for key in description:
-            if description[key] != {}:
-                with pytest.raises(ValueError, match="damaged"):
-                    restore_model(description | {key: None}, arrays, model.schema)

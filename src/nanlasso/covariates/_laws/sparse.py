@@ -112,3 +112,6 @@ class SparseLaw(Law):
         require_symmetric(self.precision, self.n_features, "precision")
         require(0 <= self.tolerance < 1, "tolerance")
         self._check_definite()
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return dict(zip(("indptr", "indices", "data"), self._parts, strict=True))

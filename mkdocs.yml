@@ -1,0 +1,48 @@
+site_name: nanlasso
+site_dir: build/manual
+strict: true
+theme: readthedocs
+hooks: [docs/hooks.py]
+exclude_docs: hooks.py
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
+markdown_extensions: [pymdownx.superfences]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            heading_level: 3
+            filters: ["!^_", "!^validate$"]
+            members_order: source
+            separate_signature: true
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+            show_bases: false
+            merge_init_into_class: true
+            docstring_style: null
+
+nav:
+  - index.md
+  - tutorial.md
+  - Users' guide:
+      - inputs.md
+      - fitting.md
+      - models.md
+      - graphs.md
+      - saving.md
+      - large-data.md
+      - performance.md
+  - Reference:
+      - api.md
+      - reference.md
+  - Internals:
+      - backend.md
+      - architecture.md
+      - solver.md
+      - paper.md

@@ -9,9 +9,8 @@ from .._util.threads import parallel_map
 from .._util.types import Array
 from ._fitted.gaussian import FittedGaussian
 from ._laws.base import Law
-from ._laws.conjugate import solve_gaps
+from ._laws.conjugate import conjugate_gradients
 from ._laws.dense import DenseLaw
-from ._laws.local import NEIGHBOURS, LocalLaw, neighbour_means
 from ._laws.low_rank import LowRankLaw
 from ._training.completion import Completion
 from ._training.sample import TrainedModel, Training
@@ -54,8 +53,8 @@ class Dense(TrainedModel):
         return fit.finish()
 
 
-def _name(shrinkage: float, pull: float = 0) -> str:
-    return f"Dense (shrinkage {shrinkage:.2g}{', local means' if pull else ''})"
+def _name(shrinkage: float) -> str:
+    return f"Dense (shrinkage {shrinkage:.2g})"
 
 
 class DenseTrainer(Completion):
@@ -72,13 +71,10 @@ class DenseTrainer(Completion):
         self.shrinkage = 0.5
         #: Each column's variance given the others, which imputing takes out of S.
         self.lost = np.ones(training.p)
-        #: How far a row's mean moves towards its neighbours, and what that adds to hidden entries.
-        self.pull = 0.0
-        self.local_shift = np.zeros(len(training.truth))
 
     @property
     def name(self) -> str:
-        return _name(self.shrinkage, self.pull)
+        return _name(self.shrinkage)
 
     def search(self, rival: float = np.inf) -> None:
         """Lower the shrinkage while hidden entries gain, and could still beat a `rival` error."""
@@ -122,7 +118,7 @@ class DenseTrainer(Completion):
             # that only rescales the plain correction y = K_MM^-1 u_M.
             x = self.rows[part]
             u = law.precision_times(x)
-            y = solve_gaps(law, self.missing[part], u, 0.3, max_steps=6, stragglers=0.25)
+            y = conjugate_gradients(law, self.missing[part], u, 0.3, 6, stragglers=0.25)[0]
             y *= (overshoot / (self._slack(x, u) + self._leverage(u, y)))[:, None]
             x -= y
 
@@ -130,31 +126,9 @@ class DenseTrainer(Completion):
         self.lost = np.minimum(1 / law.precision_diagonal(), 1)
         self.recentre()
 
-    def try_neighbours(self) -> None:
-        """Set `pull` if moving a row's mean towards similar rows clearly helps hidden entries."""
-        training, (n, p) = self.training, self.rows.shape
-        if not self.law or not 3 * NEIGHBOURS <= n <= 4000 or n * p > 1e6 or self._is_wide(1.5):
-            return
-        errors = np.clip(training.errors(self.imputed()), -3, 3)
-        shifts = np.zeros_like(self.rows)
-        for step in sorted({-(-n // 200), 1}, reverse=True):  # a pilot, and then every row
-            rows, missing = self.rows[::step], self.missing[::step]
-            pulls = self.law.precision_times(neighbour_means(rows, missing, self.rows))
-            shifts[::step] = solve_gaps(self.law, missing, pulls, 0.1, 6, stragglers=0.25)
-            shift, tested = shifts[training.hidden], errors[training.hidden[0] % step == 0]
-            # The best pull takes the share cosine^2 off the squared error.
-            cosine = -(shift @ errors) / (np.linalg.norm(shift) * np.linalg.norm(tested) or 1)
-            if cosine < max(0.24, 4 / np.sqrt(len(tested) + 1)):
-                return
-        self.pull = float(-(shift @ errors) / (shift @ shift))
-        self.local_shift = self.pull * shift
-
     def rest(self) -> None:
         """Free the last sweep's law, which can be as large as the sample."""
         self.law = None
-
-    def imputed(self) -> Array:
-        return super().imputed() + self.local_shift
 
     def finish(self) -> FittedGaussian:
         """The model from all the observed entries."""
@@ -168,8 +142,6 @@ class DenseTrainer(Completion):
         double = wide and self.rows.size < 4e6
         law = self._shrunk_law(wide, np.dtype(np.float64) if double else self.rows.dtype)
         spread = self.spread(law, self._residual_variances(law))
-        if self.pull and isinstance(law, DenseLaw):
-            law = LocalLaw(law.precision, self.rows.astype(np.float64), self.pull)
         return self.training.estimate(law, self.centre, spread)
 
     def _is_wide(self, ratio: float) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from .._util.linalg import orthonormal, product
 from .._util.threads import parallel_map
 from ._fitted.gaussian import FittedGaussian
-from ._laws.conjugate import solve_gaps
+from ._laws.conjugate import conjugate_gradients
 from ._laws.low_rank import LowRankLaw
 from ._training.completion import Completion
 from ._training.sample import TrainedModel, Training
@@ -104,7 +104,8 @@ class FactorTrainer(Completion):
 
         def impute(part: slice) -> None:
             x = self.rows[part]
-            x -= solve_gaps(law, self.missing[part], law.precision_times(x), tolerance, 5, 0.25)
+            u = law.precision_times(x)
+            x -= conjugate_gradients(law, self.missing[part], u, tolerance, 5, 0.25)[0]
 
         parallel_map(impute, self.blocks(law))
         self.recentre()

@@ -22,8 +22,11 @@ class IndependentLaw(Law):
     def variances(self, missing: Mask) -> Array:
         return missing.astype(np.float64)
 
-    def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
-        return missing @ contrast**2
+    def solve(self, missing: Mask, B: Array) -> Array:
+        return missing * B
+
+    def draw(self, missing: Mask, rng: np.random.Generator) -> Array:
+        return missing * rng.standard_normal(missing.shape)
 
     def precision_times(self, Z: Array) -> Array:
         return Z.copy()

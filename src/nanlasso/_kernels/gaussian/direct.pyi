@@ -1,8 +1,23 @@
 import numpy as np
 
-def solve(K: np.ndarray, missing: np.ndarray, B: np.ndarray, Z: np.ndarray) -> None: ...
-def variances(K: np.ndarray, missing: np.ndarray, out: np.ndarray) -> None: ...
-def solve_core(V: np.ndarray, root: np.ndarray, missing: np.ndarray, T: np.ndarray) -> None: ...
-def low_rank_variances(
-    V: np.ndarray, root: np.ndarray, missing: np.ndarray, out: np.ndarray
+def condition(
+    K: np.ndarray,
+    masks: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    log_dets: np.ndarray,
+    B: np.ndarray | None,
+    X: np.ndarray | None,
+    weights: np.ndarray | None,
+    total: np.ndarray | None,
+    diagonals: np.ndarray | None,
+) -> None: ...
+def condition_low_rank(
+    loadings: np.ndarray,
+    masks: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+    log_dets: np.ndarray,
+    T: np.ndarray | None,
+    diagonals: np.ndarray | None,
 ) -> None: ...

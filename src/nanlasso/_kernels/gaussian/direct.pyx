@@ -1,141 +1,108 @@
-"""Conditioning by one Cholesky factorisation for each pattern of gaps M.
+"""Conditioning by one of LAPACK's Cholesky factorisations for each pattern M of missing entries.
 
 For a dense precision K, that is of K_MM, in the floating-point type of K.
 For K = D^-1 - V'V with r rows in V, it is of the r x r core of Woodbury's identity.
+
+Pattern k is `masks[k]`, and belongs to `rows[starts[k]:starts[k + 1]]`. Where a matrix is not
+positive definite, `log_dets[k]` is not finite and the other results mean nothing.
 """
 
 import numpy as np
 
-from libc.math cimport sqrt
+from libc.math cimport NAN, log
 from libc.string cimport memset
 
 from ..common.blas cimport dot, potrf, potri, real, syrk, trsm, trsv
 
 
-cdef class _Gaps:
-    """One row's M, in `index[:size]`."""
-
-    cdef Py_ssize_t size, longest
-    cdef Py_ssize_t[::1] index
-    cdef const unsigned char[:, ::1] mask
-
-    def __init__(self, missing):
-        self.size = 0
-        self.longest = missing.sum(axis=1).max(initial=1)
-        self.index = np.zeros(missing.shape[1] + 1, dtype=np.intp)
-        self.mask = missing.view(np.uint8)
-
-    cdef bint read(self, Py_ssize_t i) noexcept nogil:
-        """Take row i's pattern. True if it has gaps, and they differ from the last row's."""
-        cdef Py_ssize_t j, m = 0
-        cdef bint changed = i == 0
-        for j in range(self.mask.shape[1]):
-            changed |= self.mask[i, j] != self.mask[i - (i > 0), j]
-            self.index[m] = j
-            m += self.mask[i, j] != 0
-        self.size = m
-        return changed and m > 0
+cdef Py_ssize_t list_columns(const unsigned char[::1] mask, Py_ssize_t* M) noexcept nogil:
+    cdef Py_ssize_t j, m = 0
+    for j in range(mask.shape[0]):
+        M[m] = j  # and then kept or not
+        m += mask[j]
+    return m
 
 
-cdef void factorise(const real[:, ::1] K, _Gaps gaps, real* R) noexcept nogil:
-    """R'R = K_MM. If rounding makes that fail, the gaps are taken as independent."""
-    cdef Py_ssize_t a, b, m = gaps.size
-    cdef const Py_ssize_t* M = &gaps.index[0]
-    cdef const real* source
-    for a in range(m):
-        source = &K[M[a], 0]
-        for b in range(a + 1):
-            R[a * m + b] = source[M[b]]
+cdef double factorise(Py_ssize_t m, real* R) noexcept nogil:
+    """Overwrite a matrix with its factor, and return its log determinant."""
+    cdef Py_ssize_t a
+    cdef double total = 0
     if not potrf(m, R, m):
-        for a in range(m):
-            for b in range(a):
-                R[a * m + b] = 0
-            R[a * m + a] = sqrt(K[M[a], M[a]])
+        return NAN
+    for a in range(m):
+        total += 2 * log(R[a * m + a])
+    return total
 
 
-def solve(const real[:, ::1] K, missing, const double[:, ::1] B, double[:, ::1] Z):
-    """z_M = K_MM^-1 b_M, for each row"""
-    cdef _Gaps gaps = _Gaps(missing)
-    cdef real[::1] R = np.empty(gaps.longest**2, dtype=np.asarray(K).dtype)
-    cdef real[::1] x = np.empty(gaps.longest, dtype=np.asarray(K).dtype)
-    cdef Py_ssize_t i, a
+def condition(
+    const real[:, ::1] K, const unsigned char[:, ::1] masks, const Py_ssize_t[::1] starts,
+    const Py_ssize_t[::1] rows, double[::1] log_dets, const double[:, ::1] B, double[:, ::1] X,
+    const double[::1] weights, double[:, ::1] total, double[:, ::1] diagonals,
+):
+    """log det K_MM for each pattern, and each of these whose arrays are not None:
+
+    - x_M = K_MM^-1 b_M for each row;
+    - the lower triangle of total_MM += weights[k] K_MM^-1, which needs K in float64;
+    - diagonals[k]_M = diag(K_MM^-1), which does too.
+    """
+    cdef Py_ssize_t k, i, a, b, m, longest = np.count_nonzero(masks[masks.shape[0] - 1])
+    cdef bint solves = B is not None, sums = total is not None, lists = diagonals is not None
+    cdef Py_ssize_t[::1] M = np.empty(longest + 1, np.intp)
+    cdef real[::1] R = np.empty(longest**2, np.asarray(K).dtype)
+    cdef real[::1] x = np.empty(longest, np.asarray(K).dtype)
     with nogil:
-        for i in range(Z.shape[0]):
-            if gaps.read(i):
-                factorise(K, gaps, &R[0])
-            if gaps.size:
-                for a in range(gaps.size):
-                    x[a] = B[i, gaps.index[a]]
-                trsv(True, gaps.size, &R[0], gaps.size, &x[0])
-                trsv(False, gaps.size, &R[0], gaps.size, &x[0])
-                for a in range(gaps.size):
-                    Z[i, gaps.index[a]] = x[a]
+        for k in range(masks.shape[0]):
+            m = list_columns(masks[k], &M[0])
+            for a in range(m):
+                for b in range(a + 1):
+                    R[a * m + b] = K[M[a], M[b]]
+            log_dets[k] = factorise(m, &R[0])
+            for i in range(starts[k], starts[k + solves]):
+                for a in range(m):
+                    x[a] = B[rows[i], M[a]]
+                trsv(True, m, &R[0], m, &x[0])
+                trsv(False, m, &R[0], m, &x[0])
+                for a in range(m):
+                    X[rows[i], M[a]] = x[a]
+            if real is double:
+                if sums or lists:
+                    potri(m, &R[0], m)
+                for a in range(m if sums else 0):
+                    for b in range(a + 1):
+                        total[M[a], M[b]] += weights[k] * R[a * m + b]
+                for a in range(m if lists else 0):
+                    diagonals[k, M[a]] = R[a * m + a]
 
 
-def variances(const double[:, ::1] K, missing, double[:, ::1] out):
-    """out_M = diag(K_MM^-1), for each row"""
-    cdef _Gaps gaps = _Gaps(missing)
-    cdef double[::1] R = np.empty(gaps.longest**2)
-    cdef Py_ssize_t i, a
+def condition_low_rank(
+    const double[:, ::1] loadings, const unsigned char[:, ::1] masks, const Py_ssize_t[::1] starts,
+    const Py_ssize_t[::1] rows, double[::1] log_dets, double[:, ::1] T, double[:, ::1] diagonals,
+):
+    """With U = `loadings[M]`, for loadings = D^1/2 V', and the core A = I - U'U: log det A, and
+
+    - t = A^-1 t for each row, unless T is None;
+    - diagonals[k]_M = diag(K_MM^-1) / diag(D_M) = 1 + diag(U A^-1 U'), unless that is None.
+    """
+    cdef Py_ssize_t k, i, a, m, r = loadings.shape[1]
+    cdef Py_ssize_t longest = np.count_nonzero(masks[masks.shape[0] - 1])
+    cdef bint solves = T is not None, lists = diagonals is not None
+    cdef Py_ssize_t[::1] M = np.empty(longest + 1, np.intp)
+    cdef double[:, ::1] U = np.empty((longest, r)), R = np.empty((r, r))
     with nogil:
-        for i in range(out.shape[0]):
-            if gaps.read(i):
-                factorise(K, gaps, &R[0])
-                potri(gaps.size, &R[0], gaps.size)
-            for a in range(gaps.size):
-                out[i, gaps.index[a]] = R[a * gaps.size + a]
-
-
-cdef void factorise_core(
-    const real[:, ::1] V, const double[::1] root, _Gaps gaps, double* U, double* R,
-) noexcept nogil:
-    """R'R = I - U U', for U = V_M D_M^1/2 of r x m. If rounding makes that fail, R = I."""
-    cdef Py_ssize_t a, k, m = gaps.size, r = V.shape[0]
-    cdef const Py_ssize_t* M = &gaps.index[0]
-    for k in range(r):
-        for a in range(m):
-            U[k * m + a] = V[k, M[a]] * root[M[a]]
-    set_identity(r, R)
-    syrk(True, r, m, -1.0, U, m, 1.0, R, r)
-    if not potrf(r, R, r):
-        set_identity(r, R)
-
-
-cdef void set_identity(Py_ssize_t r, double* R) noexcept nogil:
-    cdef Py_ssize_t k
-    memset(R, 0, r * r * sizeof(double))
-    for k in range(r):
-        R[k * r + k] = 1
-
-
-def solve_core(const real[:, ::1] V, const double[::1] root, missing, double[:, ::1] T):
-    """t = (I - U U')^-1 t, for each row with gaps. `root` is the diagonal of D^1/2."""
-    cdef _Gaps gaps = _Gaps(missing)
-    cdef Py_ssize_t i, r = V.shape[0]
-    cdef double[::1] U = np.empty(r * gaps.longest), R = np.empty(r * r)
-    with nogil:
-        for i in range(T.shape[0]):
-            if gaps.read(i):
-                factorise_core(V, root, gaps, &U[0], &R[0])
-            if gaps.size:
-                trsv(True, r, &R[0], r, &T[i, 0])
-                trsv(False, r, &R[0], r, &T[i, 0])
-
-
-def low_rank_variances(const real[:, ::1] V, const double[::1] root, missing, double[:, ::1] out):
-    """out_M = diag(K_MM^-1) = diag(D_M) (1 + diag(U'(I - U U')^-1 U)), for each row"""
-    cdef _Gaps gaps = _Gaps(missing)
-    cdef Py_ssize_t i, j, a, k, r = V.shape[0]
-    cdef double[::1] U = np.empty(r * gaps.longest), R = np.empty(r * r)
-    cdef double[::1] whitened = np.empty(r * gaps.longest)
-    with nogil:
-        for i in range(out.shape[0]):
-            if gaps.read(i):
-                factorise_core(V, root, gaps, &U[0], &R[0])
-                for a in range(gaps.size):
-                    for k in range(r):
-                        whitened[a * r + k] = U[k * gaps.size + a]
-                trsm(True, r, gaps.size, &R[0], r, &whitened[0], r)
-            for a in range(gaps.size):
-                j = gaps.index[a]
-                out[i, j] = root[j] * root[j] * (1 + dot(r, &whitened[a * r], &whitened[a * r]))
+        for k in range(masks.shape[0]):
+            m = list_columns(masks[k], &M[0])
+            for a in range(m):
+                for i in range(r):
+                    U[a, i] = loadings[M[a], i]
+            memset(&R[0, 0], 0, r * r * sizeof(double))
+            for i in range(r):
+                R[i, i] = 1
+            syrk(False, r, m, -1.0, &U[0, 0], r, 1.0, &R[0, 0], r)
+            log_dets[k] = factorise(r, &R[0, 0])
+            for i in range(starts[k], starts[k + solves]):
+                trsv(True, r, &R[0, 0], r, &T[rows[i], 0])
+                trsv(False, r, &R[0, 0], r, &T[rows[i], 0])
+            if lists:
+                trsm(True, r, m, &R[0, 0], r, &U[0, 0], r)
+                for a in range(m):
+                    diagonals[k, M[a]] = 1 + dot(r, &U[a, 0], &U[a, 0])

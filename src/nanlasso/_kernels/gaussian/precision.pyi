@@ -1,12 +1,12 @@
 import numpy as np
 
 def fill(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, Z: np.ndarray) -> None: ...
-def contrast_variances(
+def solve_rows(
     indptr: np.ndarray,
     indices: np.ndarray,
     values: np.ndarray,
     missing: np.ndarray,
-    b: np.ndarray,
+    B: np.ndarray,
     out: np.ndarray,
 ) -> None: ...
 def multiply_entries(

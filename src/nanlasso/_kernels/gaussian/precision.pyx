@@ -85,10 +85,10 @@ cdef int impute_rows(
     return status
 
 
-cdef int row_contrast_variance(
+cdef int solve_row(
     Component* c, Py_ssize_t p, const unsigned char* missing, const double* b, double* out,
 ) noexcept nogil:
-    """out += b_M' K_MM^-1 b_M"""
+    """out_M = K_MM^-1 b_M, on the components where b is not zero."""
     cdef Py_ssize_t j, h
     cdef int status
     mark(c, p, missing)
@@ -101,7 +101,7 @@ cdef int row_contrast_variance(
             if status != SOLVED:
                 return status
             for h in range(c.size):
-                out[0] += b[c.node[h]] * c.x[h]
+                out[c.node[h]] = c.x[h]
     return SOLVED
 
 
@@ -116,11 +116,11 @@ def fill(
     check(status)
 
 
-def contrast_variances(
+def solve_rows(
     const Py_ssize_t[::1] indptr, const Py_ssize_t[::1] indices, const double[::1] values,
-    const unsigned char[:, ::1] missing, const double[::1] b, double[::1] out,
+    const unsigned char[:, ::1] missing, const double[:, ::1] B, double[:, ::1] out,
 ):
-    """`row_contrast_variance` for each row."""
+    """`solve_row` for each row."""
     cdef Component c
     cdef Py_ssize_t i, p = missing.shape[1]
     cdef int status
@@ -128,7 +128,7 @@ def contrast_variances(
         status = SOLVED if allocate(&c, p, &indptr[0], &indices[0], &values[0]) else OUT_OF_MEMORY
         for i in range(missing.shape[0]):
             if status == SOLVED:
-                status = row_contrast_variance(&c, p, &missing[i, 0], &b[0], &out[i])
+                status = solve_row(&c, p, &missing[i, 0], &B[i, 0], &out[i, 0])
         release(&c)
     check(status)
 

@@ -32,8 +32,19 @@ class Law(ABC):
         """Each entry's conditional variance: diag(K_MM^-1) on M, and 0 on O."""
 
     @abstractmethod
+    def solve(self, missing: Mask, B: Array) -> Array:
+        """Each row's conditional covariance times its b: K_MM^-1 b_M on M, and 0 on O."""
+
+    @abstractmethod
+    def draw(self, missing: Mask, rng: np.random.Generator) -> Array:
+        """Noise for each row, with a mean of 0 and the covariance K_MM^-1 on M, and 0 on O.
+
+        That is `solve` for a b whose covariance is K (Papandreou and Yuille, 2010).
+        """
+
     def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
         """Each row's conditional variance of z'b: b_M' K_MM^-1 b_M."""
+        return self.solve(missing, missing * contrast) @ contrast
 
     @abstractmethod
     def precision_times(self, Z: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Iterative solves on each row's gaps, for any law."""
+"""Iterative solves on each row's missing entries, for any law."""
 
 import numpy as np
 
@@ -8,12 +8,12 @@ from ..._util.types import Mask
 from .base import Law
 
 
-def solve_gaps(
+def conjugate_gradients(
     law: Law, missing: Mask, B: np.ndarray, tolerance: float, max_steps: int, stragglers: float = 0
-) -> np.ndarray:
-    """x_M = K_MM^-1 b_M for each row, with x_O = 0, in the precision of B.
+) -> tuple[np.ndarray, Mask]:
+    """x_M = K_MM^-1 b_M for each row in the precision of B, and whether it met `tolerance`.
 
-    It may stop with a share `stragglers` of the rows short of the relative `tolerance`.
+    It may stop with a share `stragglers` of the rows short of that relative residual.
     With none, a row's answer does not depend on the other rows.
     """
     descent = Descent(missing, law.precision_diagonal())
@@ -23,5 +23,4 @@ def solve_gaps(
         checkpoint()
         if descent.step(law.precision_times(P), P) <= stragglers * len(P):
             break
-    descent.solution(P)
-    return P
+    return P, descent.solution(P)

@@ -1,20 +1,26 @@
 """A Gaussian law with a dense precision matrix."""
 
-from collections.abc import Iterator
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..._kernels.gaussian import direct, triangular
 from ..._util.linalg import cholesky, inverse_from
 from ..._util.types import Array, Mask
 from ..._util.validation import require_array
 from .base import Law, without_gaps
-from .batches import batches
+from .patterns import Patterns
 
-#: With more gaps than this, one call of LAPACK would keep Ctrl-C waiting, so a row goes by panels.
-MOST_GAPS = 2000
+
+class Expectation(NamedTuple):
+    """What a law expects of a block of rows: the E-step of Dempster, Laird and Rubin (1977)."""
+
+    #: The rows, with their conditional means.
+    filled: Array
+    #: The weighted sum of the rows' conditional covariances, p x p. Empty without weights.
+    covariance: Array
+    #: Each row's log density at its observed entries.
+    log_likelihood: Array
 
 
 class DenseLaw(Law):
@@ -23,7 +29,8 @@ class DenseLaw(Law):
     def __init__(self, precision: np.ndarray) -> None:
         """`precision` must be symmetric and positive definite.
 
-        A float32 one is factorised in float32, which is twice as fast and good to about 1e-5.
+        The long patterns of a float32 one are solved in float32, which is twice as fast and good
+        to about 1e-5.
         """
         self.precision = np.ascontiguousarray(precision)
         self.n_features = len(precision)
@@ -37,50 +44,44 @@ class DenseLaw(Law):
     def _double(self) -> Array:
         return self.precision.astype(np.float64, copy=False)
 
+    @cached_property
+    def _root(self) -> Array:
+        return cholesky(self._double)
+
     def fill(self, Z: Array) -> None:
         missing = np.isnan(Z)
         rows = np.flatnonzero(missing.any(axis=1))
         block = without_gaps(Z[rows])
-        Z[rows] = block - self._solve(missing[rows], block @ self._double)
+        Z[rows] = block - self.solve(missing[rows], block @ self._double)
+
+    def expect(self, Z: Array, patterns: Patterns, weights: Array | None = None) -> Expectation:
+        """The E-step on Z, which has 0 where `patterns` marks it, with a weight for each row."""
+        if weights is not None:
+            weights = np.add.reduceat(weights[patterns.rows], patterns.starts[:-1])
+        B = Z @ self._double
+        log_dets, X, covariance = patterns.condition(self._double, B, weights=weights)
+        filled = Z - X
+        # The observed entries' precision is the Schur complement of K_MM in K.
+        log_det = 2 * np.log(self._root.diagonal()).sum() - self.n_features * np.log(2 * np.pi)
+        log_det -= patterns.by_row(log_dets - patterns.sizes * np.log(2 * np.pi))
+        return Expectation(filled, covariance, (log_det - np.einsum("ij,ij->i", filled, B)) / 2)
 
     def variances(self, missing: Mask) -> Array:
-        out = np.zeros(missing.shape)
-        for rows in batches(_short(missing)):
-            block = out[rows]
-            direct.variances(self._double, missing[rows], block)
-            out[rows] = block
-        for places, factor in self._long(missing):
-            out[places] = inverse_from(factor).diagonal()
-        return out
+        patterns = Patterns(missing)
+        diagonals = np.zeros(patterns.masks.shape)
+        patterns.condition(self._double, diagonals=diagonals)
+        return patterns.by_row(diagonals)
 
-    def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
-        missing = missing & missing[:, contrast != 0].any(axis=1, keepdims=True)
-        return self._solve(missing, missing * contrast) @ contrast
+    def solve(self, missing: Mask, B: Array) -> Array:
+        B = np.ascontiguousarray(B)
+        patterns = Patterns(missing & ((B != 0) & missing).any(axis=1, keepdims=True))
+        try:
+            return patterns.condition(self.precision, B)[1]
+        except np.linalg.LinAlgError:  # which float32 alone may have caused
+            return patterns.condition(self._double, B)[1]
 
-    def _solve(self, missing: Mask, B: Array) -> Array:
-        """K_MM^-1 b_M for each row, and 0 where observed."""
-        out = np.zeros(B.shape)
-        for rows in batches(_short(missing)):
-            block = out[rows]
-            direct.solve(self.precision, missing[rows], B[rows], block)
-            out[rows] = block
-        for places, factor in self._long(missing):
-            block = B[places]
-            triangular.solve(factor, block, right=True, transposed=True)
-            triangular.solve(factor, block, right=True, transposed=False)
-            out[places] = block
-        return out
-
-    def _long(self, missing: Mask) -> Iterator[tuple[tuple[np.ndarray, ...], Array]]:
-        """For each pattern of over `MOST_GAPS` gaps, their places and the factor of K_MM."""
-        if missing.shape[1] <= MOST_GAPS:
-            return
-        rows = np.flatnonzero(missing.sum(axis=1) > MOST_GAPS)
-        while len(rows):
-            gaps = missing[rows[0]]
-            same = (missing[rows] == gaps).all(axis=1)
-            yield np.ix_(rows[same], gaps), cholesky(self._double[np.ix_(gaps, gaps)])
-            rows = rows[~same]
+    def draw(self, missing: Mask, rng: np.random.Generator) -> Array:
+        return self.solve(missing, rng.standard_normal(missing.shape) @ self._root.T)
 
     def precision_times(self, Z: np.ndarray) -> np.ndarray:
         return Z @ (self._double if Z.dtype == np.float64 else self.precision)
@@ -91,10 +92,3 @@ class DenseLaw(Law):
     def validate(self) -> None:
         require_array(self.precision, (self.n_features,) * 2, "precision")
         cholesky(self._double)
-
-
-def _short(missing: Mask) -> Mask:
-    """The gaps of the rows that have at most `MOST_GAPS`."""
-    if missing.shape[1] <= MOST_GAPS:
-        return missing
-    return missing & (missing.sum(axis=1, keepdims=True) <= MOST_GAPS)

@@ -1,4 +1,7 @@
-"""A Gaussian law whose mean moves towards the training rows that a row most resembles."""
+"""A Gaussian law whose mean moves towards the training rows that a row most resembles.
+
+It holds those rows, so no model fits it. Files of version 1 may contain it.
+"""
 
 import numpy as np
 

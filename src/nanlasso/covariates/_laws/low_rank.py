@@ -1,20 +1,23 @@
 """A Gaussian law whose covariance is diagonal plus low rank."""
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from ..._kernels.gaussian import direct, triangular
+from ..._kernels.gaussian import triangular
 from ..._util.linalg import cholesky, cross_product
 from ..._util.threads import BLOCK_ENTRIES, even_blocks, parallel_map
 from ..._util.types import Array, Mask
 from ..._util.validation import require, require_array
 from .base import Law, without_gaps
-from .batches import batches
-from .conjugate import solve_gaps
+from .conjugate import conjugate_gradients
+from .patterns import Patterns
 
 #: Up to this rank a factorisation for each row is quicker than conjugate gradients.
 DIRECT_RANK = 100
+#: The relative residual of those, which is far below any statistical error.
+TOLERANCE = 1e-4
 
 
 class LowRankLaw(Law):
@@ -52,32 +55,48 @@ class LowRankLaw(Law):
         """Enough rows that a product with a large V is not limited by reading it."""
         return max(BLOCK_ENTRIES, min(self.V.size // 4, 10 * BLOCK_ENTRIES))
 
+    @cached_property
+    def _loadings(self) -> Array:
+        """U = D^1/2 V', so that K = D^-1/2 (I - U U') D^-1/2."""
+        return np.ascontiguousarray((self.V * np.sqrt(self._noise)).T)
+
+    @cached_property
+    def _root_core(self) -> Array:
+        """The F for which (I - U F U')^2 = I - U U'."""
+        values, vectors = np.linalg.eigh(cross_product(self._loadings))
+        return vectors / (1 + np.sqrt(np.maximum(1 - values, 0))) @ vectors.T
+
     def fill(self, Z: Array) -> None:
         missing = np.isnan(Z)
         rows = np.flatnonzero(missing.any(axis=1))
         block, missing = without_gaps(Z[rows]), missing[rows]
         if len(self.V) > DIRECT_RANK:
-            block -= self._iterate(missing, self.precision_times(block))
+            block -= self.solve(missing, self.precision_times(block))
         else:
             # z_M = D_M V_M' (I - V_M D_M V_M')^-1 V z, with z_M = 0 on the right.
-            block += self._solve_core(missing, block.dot(self.V.T)) @ self.V * self._noise * missing
+            block += self._through_core(missing, block)
         Z[rows] = block
 
     def variances(self, missing: Mask) -> Array:
-        out = np.zeros(missing.shape)
-        for rows in batches(missing, len(self.V)):
-            block = out[rows]
-            direct.low_rank_variances(self.V, np.sqrt(self._noise), missing[rows], block)
-            out[rows] = block
-        return out
+        patterns = Patterns(missing)
+        diagonals = np.zeros(patterns.masks.shape)
+        patterns.condition_low_rank(self._loadings, diagonals=diagonals)
+        return patterns.by_row(diagonals * self._noise)
 
-    def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
+    def solve(self, missing: Mask, B: Array) -> Array:
         if len(self.V) > DIRECT_RANK:
-            return self._iterate(missing, missing * contrast) @ contrast
-        # b_M' D_M b_M + t'(I - V_M D_M V_M')^-1 t, for t = V_M D_M b_M
-        weighted = missing * (contrast * self._noise)
-        T = weighted.dot(self.V.T)
-        return weighted @ contrast + np.sum(T * self._solve_core(missing, T.copy()), axis=1)
+            B = np.ascontiguousarray(B, self.V.dtype)
+            X, settled = conjugate_gradients(self, missing, B, TOLERANCE, len(self.V))
+            X = X.astype(np.float64, copy=False)
+            if not settled.all():
+                X[~settled] = self._solve_directly(missing[~settled], B[~settled])
+            return X
+        return self._solve_directly(missing, B)
+
+    def draw(self, missing: Mask, rng: np.random.Generator) -> Array:
+        noise, U = rng.standard_normal(missing.shape), self._loadings
+        noise -= noise @ U @ self._root_core @ U.T
+        return self.solve(missing, noise / np.sqrt(self._noise))
 
     def precision_times(self, Z: np.ndarray) -> np.ndarray:
         Z = Z.astype(self.V.dtype, copy=False)
@@ -98,14 +117,13 @@ class LowRankLaw(Law):
         slack = 1 + 100 * np.finfo(V.dtype).eps
         cholesky(slack * np.eye(len(V)) - (V / inverse_noise) @ V.T)
 
-    def _solve_core(self, missing: Mask, T: Array) -> Array:
-        for rows in batches(missing, len(self.V)):
-            block = T[rows]
-            direct.solve_core(self.V, np.sqrt(self._noise), missing[rows], block)
-            T[rows] = block
-        return T
+    def _solve_directly(self, missing: Mask, B: Array) -> Array:
+        """By Woodbury's identity, K_MM^-1 = D_M + D_M V_M' (I - V_M D_M V_M')^-1 V_M D_M."""
+        weighted = missing * (B * self._noise)
+        return weighted + self._through_core(missing, weighted)
 
-    def _iterate(self, missing: Mask, B: np.ndarray) -> np.ndarray:
-        """K_MM^-1 b_M, to far below any statistical error."""
-        B = B.astype(self.V.dtype, copy=False)
-        return solve_gaps(self, missing, B, 1e-4, max_steps=4 * len(self.V))
+    def _through_core(self, missing: Mask, Z: Array) -> Array:
+        """D_M V_M' (I - V_M D_M V_M')^-1 V z, for each row"""
+        T = Z.dot(self.V.T)
+        Patterns(missing).condition_low_rank(self._loadings, T)
+        return T @ self.V * self._noise * missing

@@ -1,5 +1,6 @@
 """The paper's Algorithm 1, which plugs a covariance of the zero-filled data into each blanket."""
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,7 +24,11 @@ SIGNIFICANCE = 1e-6
 
 
 class PluginLaw(Law):
-    """A covariance S that need not be positive definite, so it has no precision to offer."""
+    """A covariance S that need not be positive definite.
+
+    A row's missing entries are taken as independent given the rest: with their covariances from
+    S, a variance could be negative.
+    """
 
     def __init__(self, graph: "csr_array", table: Array, error: float) -> None:
         """`table` is S or, past `LARGEST_TABLE`, its root. `error` is an entry's standard error."""
@@ -34,7 +39,7 @@ class PluginLaw(Law):
         self._graph = csr_parts((graph + eye_array(len(table), dtype=bool)).tocsr())
         self.table, self.error = np.ascontiguousarray(table), error
 
-    def solve(self, Z: Array) -> tuple[Array, int]:
+    def condition(self, Z: Array) -> tuple[Array, int]:
         """Fill Z. Returns the variances, and the number of gaps whose system was regularised."""
         is_square = len(self.table) <= LARGEST_TABLE
         blankets = plugin.Blankets(*self._graph[:2], self.table, is_square, self.error)
@@ -45,20 +50,38 @@ class PluginLaw(Law):
         return variances, count
 
     def fill(self, Z: Array) -> None:
-        self.solve(Z)
+        self.condition(Z)
 
     def variances(self, missing: Mask) -> Array:
-        return self.solve(np.where(missing, np.nan, 0.0))[0]
+        return self.condition(np.where(missing, np.nan, 0.0))[0]
 
-    def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
-        """The covariances between gaps are left out: with them the sum could be negative."""
-        return self.variances(missing) @ contrast**2
+    def solve(self, missing: Mask, B: Array) -> Array:
+        return self.variances(missing) * B
+
+    def draw(self, missing: Mask, rng: np.random.Generator) -> Array:
+        return np.sqrt(self.variances(missing)) * rng.standard_normal(missing.shape)
 
     def precision_times(self, Z: Array) -> Array:
-        raise TypeError("The plug-in estimator has no precision matrix.")
+        """(K z)_j is the residual of z_j given its neighbours, over that residual's variance."""
+        out = np.empty(Z.shape)
+        for alone in self._colours:
+            filled = np.where(alone, np.nan, Z)
+            variances = self.condition(filled)[0][:, alone]
+            out[:, alone] = (Z - filled)[:, alone] / np.maximum(variances, self.error)
+        return out
 
     def precision_diagonal(self) -> Array:
-        raise TypeError("The plug-in estimator has no precision matrix.")
+        return 1 / np.maximum(self.variances(self._colours).sum(axis=0), self.error)
+
+    @cached_property
+    def _colours(self) -> Mask:
+        """Sets of columns of which no two are neighbours, with each column in one set."""
+        indptr, indices, _ = self._graph
+        colour = np.full(self.n_features, -1)
+        for j in range(self.n_features):
+            taken = set(colour[indices[indptr[j] : indptr[j + 1]]])
+            colour[j] = min(set(range(len(taken) + 1)) - taken)
+        return colour == np.arange(colour.max() + 1)[:, None]
 
     def validate(self) -> None:
         p = self.n_features
@@ -93,7 +116,7 @@ def fit_plugin(X: np.ndarray, moments: Moments, graph: "csr_array") -> tuple[Fit
     typical = np.median(fraction[fraction > 0]) if fraction.any() else 1.0
     law = PluginLaw(graph, table, float(1 / (typical * np.sqrt(n))))
     counts = parallel_map(
-        lambda rows: law.solve(standardised(X[rows], moments.mean, scale))[1], row_blocks(n, p)
+        lambda rows: law.condition(standardised(X[rows], moments.mean, scale))[1], row_blocks(n, p)
     )
     return FittedGaussian(moments.mean, scale, law), sum(counts)
 

@@ -90,12 +90,26 @@ class SparseLaw(Law):
             out[i, wide] = found
         return out
 
-    def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
-        out = np.zeros(len(missing))
+    def solve(self, missing: Mask, B: Array) -> Array:
+        missing, B, out = np.ascontiguousarray(missing), np.ascontiguousarray(B), np.zeros(B.shape)
         for rows in row_blocks(len(missing), 1, self._call_rows):
             checkpoint()
-            kernel.contrast_variances(*self._parts, missing[rows], contrast, out[rows])
+            kernel.solve_rows(*self._parts, missing[rows], B[rows], out[rows])
         return out
+
+    def draw(self, missing: Mask, rng: np.random.Generator) -> Array:
+        return self.solve(missing, (self._root @ rng.standard_normal(missing.shape).T).T)
+
+    @cached_property
+    def _root(self) -> "csr_array":
+        """R with R R' = K. Without pivoting, SuperLU's factors of a symmetric matrix are L D L'."""
+        from scipy.sparse import csr_array
+        from scipy.sparse.linalg import splu
+
+        indptr, indices, values = self._parts
+        narrow = csr_array((values, indices.astype(np.intc), indptr.astype(np.intc)))
+        factors = splu(narrow.T, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+        return csr_array(csr_array(factors.L) * np.sqrt(factors.U.diagonal()))[factors.perm_c]
 
     def precision_times(self, Z: Array) -> Array:
         return (self.precision @ Z.T).T

@@ -81,8 +81,6 @@ def _broad_entries(training: Training, pilot_error: float) -> tuple[list[Entry],
     if _dense_is_promising(factor, pilot_error):
         dense = DenseTrainer(training, factor)
         dense.search(rival)
-        if dense.error() < min(rival, start_error):
-            dense.try_neighbours()
         dense.rest()
         entries.append(_entry_of(dense))
         rival = min(rival, dense.error())

@@ -218,9 +218,8 @@ def _label_size(pixels: float, count: int, ax: Axes) -> float:
 
 def _strongest_edges(estimate: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The ends of the edges with the largest |K_ij| / sqrt(K_ii K_jj)."""
-    parts, roots = estimate.law.arrays(), np.sqrt(estimate.law.precision_diagonal())
-    precision: Any = sparse.csr_array((parts["data"], parts["indices"], parts["indptr"]))
-    edges = sparse.triu(precision, k=1, format="coo")
+    roots = np.sqrt(estimate.law.precision_diagonal())
+    edges = sparse.triu(estimate.law.precision, k=1, format="coo")
     top = np.argsort(-np.abs(edges.data) / (roots[edges.row] * roots[edges.col]))[:count]
     columns = np.arange(len(roots)) if estimate.columns is None else estimate.columns
     return columns[edges.row[top]], columns[edges.col[top]]

@@ -70,7 +70,7 @@ def infer_schema(frame: "Frame", kinds: list[str], name: str) -> Schema:
     for position, (column, kind) in enumerate(zip(frame.names, kinds, strict=True)):
         try:
             if kind != "number" and (levels := _levels(frame, position, kind, name)) is not None:
-                categories.append(Column(column, levels))
+                categories.append(Column(column, levels, frame.is_ordered(position)))
         except (TypeError, ValueError) as fault:
             faults.append((column, fault))
     if faults:

@@ -115,6 +115,11 @@ class Frame:
         declared = self.is_pandas or self._series(position).dtype == nw.Enum
         return list(getattr(self._types[position], "categories", ())) if declared else []
 
+    def is_ordered(self, position: int) -> bool:
+        return self._kind(position) == "category" and nw.is_ordered_categorical(
+            self._series(position)
+        )
+
     def like(self, values: np.ndarray, names: list[str]) -> Any:
         """A frame of this kind, with these rows, that holds `values`."""
         library = nw.get_native_namespace(self.native)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from unicodedata import normalize
 
+from .._util.validation import require
+
 Level = str | bool | int | float
 
 
@@ -21,6 +23,8 @@ class Column:
 
     name: str
     levels: tuple[Level, ...] | None = None
+    #: Whether the column's type declares that its levels go from low to high.
+    ordered: bool = False
 
     @cached_property
     def feature_names(self) -> tuple[str, ...]:
@@ -73,3 +77,10 @@ class Schema:
             column = categories.get(name) or Column(name)
             spans.append((column, slice(start, start := start + len(column.feature_names))))
         return spans
+
+    def validate(self) -> None:
+        """Raise ValueError unless the parts agree with one another. `load` calls this."""
+        names = self.names or ()
+        require(self.n_features > 0 and len(set(names)) == len(names), "column names")
+        require({column.name for column in self.categories} <= set(names), "column names")
+        require(self.names is None or len(self.feature_names) == self.n_features, "schema")

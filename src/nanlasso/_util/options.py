@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .types import Seed
+
 Choice = TypeVar("Choice")
 
 
@@ -39,7 +41,7 @@ def choice(value: Choice, name: str, options: tuple[Choice, ...]) -> Choice:
     return value
 
 
-def generator(random_state: Any) -> np.random.Generator:
+def generator(random_state: Seed) -> np.random.Generator:
     """From a seed, None for fresh draws, or a generator of numpy's, old or new."""
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31 - 1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import isqrt
 from numbers import Integral
 from operator import add
-from typing import Any
+from typing import Any, Literal, get_args
 
 import dask.array as da
 import numpy as np
@@ -16,20 +16,26 @@ from ._inputs.arrays import check_rows, read_column
 from ._inputs.magnitudes import check_magnitude, least_sizes, refuse_lost_columns
 from ._inputs.parsed import Table
 from ._inputs.schema import Schema
-from ._inputs.splits import check_fold_count, read_groups
+from ._inputs.splits import Split, check_fold_count, read_groups
 from ._inputs.tables import check_shape, read_table
-from ._regression.chunks import Dealer, Reducer, Survey, survey
-from ._regression.cv import Folds
-from ._regression.fit import assemble
-from ._regression.penalised import at_penalty, cross_validated
+from ._missingness.diagnosis import diagnose
+from ._missingness.report import Missingness
+from ._regression.assemble import in_data_units
+from ._regression.chunks import Chunk, Dealer, Reducer, Survey, survey
+from ._regression.cv import Rule
+from ._regression.folds import Folds
+from ._regression.penalised import Plan, solve
 from ._regression.prepare import warn_of_gaps
 from ._regression.result import Fit
-from ._regression.samples import GramSample
+from ._regression.samples import GramSample, as_path
+from ._regression.units import Scaling
+from ._regression.unseen import shared_training
+from ._solver.families import FamilyName
 from ._solver.problem import Settings, warn_unless_converged
 from ._util import options as _options
 from ._util.moments import Moments, column_moments
 from ._util.threads import use_threads
-from ._util.types import Array
+from ._util.types import Array, Indices, PenaltyFactors, Seed, VectorLike
 from .covariates._base import CovariateModel
 from .covariates._fitted.gaussian import FittedGaussian
 from .covariates._resolve import as_model, fitted_model
@@ -43,18 +49,19 @@ FEWEST_VALUES = 30
 
 
 def fit(
-    X: Any,
-    y: Any,
+    X: da.Array | np.ndarray,
+    y: da.Array | VectorLike,
     *,
+    family: Literal["auto"] | FamilyName = "auto",
     alpha: float | None = None,
-    covariates: Any = "auto",
+    covariates: Literal["auto"] | CovariateModel = "auto",
     standardize: bool = True,
     fit_intercept: bool = True,
-    cv: Any = 5,
-    random_state: Any = 0,
-    rule: str = "min",
-    sample_weight: Any = None,
-    penalty_factor: Any = None,
+    cv: int | VectorLike = 5,
+    random_state: Seed = 0,
+    rule: Rule = "min",
+    sample_weight: VectorLike | float | None = None,
+    penalty_factor: PenaltyFactors | None = None,
     l1_ratio: float = 1.0,
     tol: float = 1e-6,
     n_threads: int | None = None,
@@ -68,6 +75,8 @@ def fit(
     ----------
     y, sample_weight
         Dask arrays, chunked in any way, or vectors in memory.
+    family
+        Only squared error adds up as a Gram matrix. A y of 0 and 1 needs "gaussian" to be said.
     cv
         A number of shuffled folds, or a fold label for each row. With k folds, more than five, the
         limit on the columns is 5,000 sqrt(5 / k).
@@ -76,7 +85,8 @@ def fit(
 
     The other arguments are those of `nanlasso.fit`.
     """
-    _options.choice(rule, "rule", ("min", "1se"))
+    _options.choice(rule, "rule", get_args(Rule))
+    _refuse_family(_options.choice(family, "family", ("auto", *get_args(FamilyName))))
     alpha = None if alpha is None else _options.number(alpha, "alpha")
     as_model(covariates)
     X = _whole_rows(X)
@@ -94,36 +104,70 @@ def fit(
 
     starts = np.cumsum((0, *X.chunks[0][:-1])).tolist()
     chunks = list(zip(starts, *(_pieces(a, len(starts)) for a in (X, y, weights)), strict=True))
-    found, sample = _first_pass(chunks, *X.shape)
+    found, sample, sampled = _first_pass(chunks, *X.shape)
     if found.n_usable == 0:
         raise ValueError("No row has both a response and a positive weight.")
+    if family == "auto" and found.has_binary_response:
+        _refuse_family("binomial")
     check_fold_count(dealer.n_folds, found.n_usable, "rows")
     if not standardize:
         check_magnitude(found.observed.scale.max(), "X")
         least = least_sizes(alpha, settings.penalty_factor, found.response.scale[0])
         refuse_lost_columns(found.observed.scale, least, schema)
     with use_threads(n_threads):
-        model = _sampled_model(covariates, sample, found.everywhere, schema)
+        model = _sampled_model(covariates, sample.values, found.everywhere, schema)
+        rows = sample.usable
+        missingness = Missingness()
+        if len(rows):
+            missingness = diagnose(Table(sample.values[rows], schema), sample.y[rows], model)
+        unseen = []
+        incomplete = found.observed.count.min() < found.n_usable
+        if labels is not None and incomplete and not as_model(covariates).fitted:
+            codes = dealer.folds(0, len(sampled), labels[sampled].compute())
+            splits = [Split(len(codes), np.flatnonzero(codes == k)) for k in range(dealer.n_folds)]
+            for known, members in shared_training(splits):
+                own = sample.values[known if known.any() else slice(None)]
+                unseen += [_sampled_model(covariates, own, found.everywhere, schema)] * len(members)
     del sample
-    reducer = Reducer(model, found, dealer, fit_intercept, standardize)
+    dtype = np.dtype(np.float32 if X.dtype == np.float32 else np.float64)
+    scaling = Scaling(standardize, fit_intercept, found.observed, found.n_usable, dtype)
+    reducer = Reducer(model, unseen, found, dealer, scaling)
     parts = _second_pass(reducer, chunks, _pieces(labels, len(chunks)))
-    if alpha is None and len(parts) < 2:
+    kept = [k for k in range(dealer.n_folds) if parts[k].n_rows]
+    if alpha is None and len(kept) < 2:
         raise ValueError("Only one fold has usable rows. Change cv, or give alpha.")
 
     with use_threads(n_threads):
         units = reducer.standardised(parts)
-        if alpha is None:
-            regression = cross_validated(Folds.of_products(parts), settings, rule, progress=False)
-        else:
-            regression = at_penalty(parts[0], alpha, settings)
+        trains, tests = ([parts[shift + k] for k in kept] for shift in (0, len(unseen)))
+        folds = Folds.of_products(trains, tests)
+        plan = Plan(settings, "lasso", alpha, rule, False, standardize, fit_intercept)
+        regression = solve(folds, plan)
 
-    warn_of_gaps(found.n_without_response, found.observed.count, schema)
+    warn_of_gaps(found.n_without_response, found.observed, schema)
     warn_unless_converged(regression.worst_gap, tol)
-    rows = int(X.shape[0]), found.n_usable, found.n_without_response
-    return assemble(regression, units, model, schema, found.observed.count, rows, "lasso", settings)
+    return Fit(
+        **in_data_units(regression, units, plan, schema),
+        covariates=model,
+        missingness=missingness,
+        missing_rates=1 - found.observed.count / found.n_usable,
+        n_rows=int(X.shape[0]),
+        n_rows_used=found.n_usable,
+        n_rows_without_response=found.n_without_response,
+        null_error=float(folds.whole.errors(as_path(np.zeros(0), 0))[0]),
+        weighted=weights is not None,
+    )
 
 
-def predict(fit: Fit, X: Any) -> da.Array:
+def _refuse_family(family: str) -> None:
+    if family not in ("auto", "gaussian"):
+        raise ValueError(
+            f"y calls for the {family} family, and nanlasso.dask lacks binomial, poisson and cox. "
+            'Use nanlasso.fit on rows that fit in memory, or family="gaussian" for least squares.'
+        )
+
+
+def predict(fit: Fit, X: da.Array | np.ndarray) -> da.Array:
     """`fit.predict(X)` as a lazy Dask array, in the row chunks of X."""
     if getattr(X, "ndim", None) == 1:
         X = X[:, None] if fit.schema.n_columns == 1 else X[None]
@@ -198,8 +242,8 @@ def _check_width(p: int, n_folds: int) -> None:
         )
 
 
-def _first_pass(chunks: list[Any], n: int, p: int) -> tuple[Survey, np.ndarray]:
-    """The survey, and a uniform sample of the rows that holds at most 20 million entries."""
+def _first_pass(chunks: list[Any], n: int, p: int) -> tuple[Survey, Chunk, Indices]:
+    """The survey, a uniform sample of the rows of at most 20 million entries, and its places."""
     size = max(min(4_000_000 // p, 100_000), min(10 * p, 20_000_000 // p))
     rows = np.sort(np.random.default_rng(0).choice(n, min(n, size), replace=False))
     wanted = np.split(rows, np.searchsorted(rows, [chunk[0] for chunk in chunks[1:]]))
@@ -207,14 +251,14 @@ def _first_pass(chunks: list[Any], n: int, p: int) -> tuple[Survey, np.ndarray]:
     results = [task(own - chunk[0], *chunk) for own, chunk in zip(wanted, chunks, strict=True)]
     surveys, samples = zip(*results, strict=True)
     found, *pieces = compute(_total(add, list(surveys)), *samples)
-    return found, np.concatenate(pieces)
+    parts = zip(*((piece.values, piece.y, piece.weights) for piece in pieces), strict=True)
+    return found, Chunk(*map(np.concatenate, parts)), rows
 
 
 def _second_pass(reducer: Reducer, chunks: list[Any], labels: list[Any]) -> list[GramSample]:
-    """The products of each fold that has rows."""
     task, shared = delayed(Reducer.products), delayed(reducer, traverse=False)
     results = [task(shared, *chunk, own) for chunk, own in zip(chunks, labels, strict=True)]
-    return [part for part in _total(_add_each, results).compute() if part.n_rows]
+    return _total(_add_each, results).compute()
 
 
 def _add_each(ours: list[GramSample], theirs: list[GramSample]) -> list[GramSample]:
@@ -237,7 +281,7 @@ def _sampled_model(
         return fitted_model(covariates, Table(sample, schema))
     seen = column_moments(sample)
     thin = (seen.count < everywhere.count) & ((seen.count < FEWEST_VALUES) | (seen.scale == 0))
-    sample[:, thin] = np.nan
+    sample = np.where(thin, np.nan, sample) if thin.any() else sample
 
     def mended(estimate: FittedGaussian) -> FittedGaussian:
         mean = np.where(thin, everywhere.mean, estimate.mean)

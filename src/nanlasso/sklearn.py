@@ -115,7 +115,7 @@ class _Regressor(RegressorMixin, _AcceptsGaps):
             )
         if np.asarray(y).ndim == 2:
             column_or_1d(y, warn=True)
-        self.result_ = fit(X, y, **self.get_params(deep=False) | options)
+        self.result_ = fit(X, y, family="gaussian", **self.get_params(deep=False) | options)
         self.coef_, self.intercept_ = self.result_.coef, self.result_.intercept
         self.alpha_, self.sigma_ = self.result_.alpha, self.result_.sigma
         self.covariates_ = self.result_.covariates

@@ -3,17 +3,21 @@ import pandas as pd
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, PredefinedSplit
 
-from nanlasso._inputs.splits import fold_splits
+from nanlasso._inputs.splits import dealt_splits, given_splits, read_groups
 
 X = pd.DataFrame({"a": range(8)})
 ALL = np.ones(8, bool)
 
 
 def folds(cv, groups=None, usable=ALL, seed=0, table=X):
-    splits = fold_splits(cv, groups, table, None, usable, seed)
-    return [(train.tolist(), test.tolist()) for train, test in splits]
+    if isinstance(cv, int):
+        splits = dealt_splits(cv, read_groups(groups, table, len(usable)), usable, None, seed)
+    else:
+        splits = given_splits(cv, groups, table, None, usable)
+    splits = [split.among(usable) for split in splits]
+    return [(split.train.tolist(), split.test.tolist()) for split in splits]
 
 
 @given(
@@ -76,3 +80,32 @@ def test_labels_splitters_and_splits_speak_of_the_callers_rows():
 def test_unusable_folds_are_refused_with_the_cause(cv, groups, cause):
     with pytest.raises(ValueError, match=cause):
         folds(cv, groups)
+
+
+@given(st.lists(st.tuples(st.integers(0, 19), st.booleans()), min_size=30, max_size=90))
+def test_rare_rows_are_spread_over_the_folds(rows):
+    units, rare = map(np.array, zip(*rows, strict=True))
+    assume(len(set(units)) >= 3)
+    usable = np.ones(len(rows), bool)
+    for own, slack in ((None, 1), (units, np.bincount(units, rare).max())):
+        counts = [rare[split.test].sum() for split in dealt_splits(3, own, usable, rare, 0)]
+        assert sum(counts) == rare.sum()
+        assert max(counts) - min(counts) <= slack
+
+
+def test_a_splitter_gets_the_callers_own_labels():
+    class Forward:
+        def split(self, X, y, groups):
+            for year in np.unique(groups)[1:]:
+                yield np.flatnonzero(groups < year), np.flatnonzero(groups == year)
+
+    years = [2022, 2022, 2020, 2020, 2021, 2021, 2020, 2022]
+    assert folds(Forward(), years) == [([2, 3, 6], [4, 5]), ([2, 3, 4, 5, 6], [0, 1, 7])]
+    expected = [(a.tolist(), b.tolist()) for a, b in GroupKFold(3).split(X, None, years)]
+    assert folds(GroupKFold(3), pd.Series(years)) == expected
+
+
+def test_leave_one_out_lists_no_training_rows():
+    splits = given_splits(LeaveOneOut(), None, X, None, ALL)
+    assert [split.listed_train for split in splits] == [None] * 8
+    assert splits[2].train.tolist() == [0, 1, 3, 4, 5, 6, 7]

@@ -45,6 +45,8 @@ def test_a_fit_that_selects_nothing_predicts_its_intercept(fit, data):
 
 def test_the_table_ranks_selected_columns_by_standardised_effect(fit, data):
     table = pd.DataFrame(fit.table()).set_index("column")
+    assert table.loc["(intercept)", "coef"] == fit.intercept
+    table = table.iloc[:-1]
     assert set(table.index) == set(fit.selected_names)
     assert set(table.index[:3]) == set(NAMES[:3])
     assert table["per_sd"].abs().is_monotonic_decreasing

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from .._inputs.splits import read_groups
-from .._regression.prepare import RegressionData, prepare, warn_of_gaps
+from .._regression.data import RegressionData
+from .._regression.prepare import prepare, warn_of_gaps
 from .._regression.samples import RowSample
 from .._solver.problem import Problem, Settings
 from .._util import options as _options
 from .._util.progress import progress_map
 from .._util.threads import use_threads
 from .._util.types import Array, Indices
+from ..covariates._resolve import fitted_model
 
 #: A half of up to this many entries (32 MB) is copied out of the table.
 MOST_COPIED = 1 << 22
@@ -89,7 +91,7 @@ def stability_selection(
     seeds = _options.generator(random_state).integers(2**63, size=n_pairs)
 
     with use_threads(n_threads, table.X.values.size):
-        prepared = prepare(table, covariates, standardize=True, fit_intercept=True)
+        prepared = prepare(table, fitted_model(covariates, table.X), True, True)
         p = max(int(np.count_nonzero(prepared.units.gain)), 1)
         n_first = min(max(isqrt(int(false_selections * (2 * threshold - 1) * p)), 1), p)
 

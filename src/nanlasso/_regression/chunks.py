@@ -1,6 +1,6 @@
 """The two passes of a fit over rows that come in chunks. What each pass finds adds up."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,18 +13,22 @@ from .._util.moments import Moments, column_moments, pooled
 from .._util.threads import row_blocks, use_threads
 from .._util.types import Array, Indices
 from ..covariates._base import CovariateModel
-from .prepare import Units, standardised_products
 from .samples import GramSample, RowSample
+from .units import Scaling, Units
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """Validated rows. `usable` lists those that enter the regression."""
+    """Validated rows."""
 
     values: np.ndarray
     y: Array
     weights: Array
-    usable: Indices
+
+    @property
+    def usable(self) -> Indices:
+        """The rows that enter the regression."""
+        return np.flatnonzero(~np.isnan(self.y) & (self.weights > 0))
 
     @classmethod
     def read(cls, start: int, X: Any, y: Any, weights: Any) -> "Chunk":
@@ -39,7 +43,7 @@ class Chunk:
                 read_weights(weights, X, len(values))
         except ValueError as error:
             raise ValueError(f"Counting from row {start}, where a chunk starts: {error}") from None
-        return cls(values, y, weights, np.flatnonzero(~np.isnan(y) & (weights > 0)))
+        return cls(values, y, weights)
 
 
 @dataclass(frozen=True)
@@ -65,19 +69,26 @@ class Survey:
     def n_usable(self) -> int:
         return int(self.response.count[0])
 
+    @property
+    def has_binary_response(self) -> bool:
+        """Of all values from 0 to 1, only those two reach the variance mean (1 - mean)."""
+        y = self.response
+        spans_unit = y.low[0] == 0 and y.high[0] == 1
+        return bool(spans_unit and np.isclose(y.scale**2, y.mean * (1 - y.mean), 1e-12, 0))
 
-def survey(wanted: Indices, start: int, X: Any, y: Any, weights: Any) -> tuple[Survey, np.ndarray]:
+
+def survey(wanted: Indices, start: int, X: Any, y: Any, weights: Any) -> tuple[Survey, Chunk]:
     """The first pass: the chunk's survey, and a copy of its `wanted` rows."""
     chunk = Chunk.read(start, X, y, weights)
     with use_threads(1):
         everywhere = observed = column_moments(chunk.values)
-        if len(chunk.usable) < len(chunk.y):
-            observed = _moments(chunk.values[chunk.usable])
-        response = _moments(chunk.y[chunk.usable, None])
+        if len(usable := chunk.usable) < len(chunk.y):
+            observed = _moments(chunk.values[usable])
+        response = _moments(chunk.y[usable, None])
     found = Survey(
         everywhere, observed, response, int(np.isnan(chunk.y).sum()), chunk.weights.max()
     )
-    return found, chunk.values[wanted]
+    return found, Chunk(chunk.values[wanted], chunk.y[wanted], chunk.weights[wanted])
 
 
 def _moments(values: np.ndarray) -> Moments:
@@ -107,38 +118,52 @@ class Reducer:
     """The second pass."""
 
     model: CovariateModel
+    #: For each fold a model that has not seen it, or none at all if the folds are shuffled rows.
+    unseen: list[CovariateModel]
     found: Survey
     dealer: Dealer
-    fit_intercept: bool
-    standardize: bool
+    scaling: Scaling
 
     @property
     def _units(self) -> Array:
         """Powers of two near the columns' scales, in which no square overflows or underflows."""
-        return np.ldexp(1.0, np.frexp(self.found.observed.scale * self.standardize)[1])
+        return np.ldexp(1.0, np.frexp(self.found.observed.scale * self.scaling.standardize)[1])
 
     def standardised(self, parts: list[GramSample]) -> Units:
-        """Put the folds' summed products in the solver's units, and return those."""
-        observed, unit = self.found.observed, self._units
-        observed = replace(observed, mean=observed.mean / unit)
-        units = standardised_products(parts, observed, self.found.response, self.standardize)
-        return Units(units.centre * unit, units.gain / unit, units.y_centre, units.scales * unit)
+        """Put the summed `products` in the solver's units, and return those."""
+        found, own = self.found, parts[: self.dealer.n_folds]
+        origin, unit = (
+            np.append(found.observed.mean, found.response.mean),
+            np.append(self._units, 1),
+        )
+        sums = np.sum([(part.matrix[-1], part.matrix.diagonal()) for part in own], axis=0)
+        offset, square = sums[:, :-1] / sums[0, -1]
+        centre, scales = origin + unit * offset, unit * np.sqrt(np.maximum(square - offset**2, 0))
+        units = self.scaling.units(centre[:-1], scales[:-1], float(centre[-1]))
+        shift = (origin - np.append(units.centre, units.y_centre)) / unit
+        for k, part in enumerate(parts):
+            parts[k] = part.mapped(shift, np.append(units.gain, 1) * unit)
+        return units
 
     def products(self, start: int, X: Any, y: Any, weights: Any, labels: Any) -> list[GramSample]:
-        """For each fold, the products of the completed rows about the observed means."""
+        """Each fold's products about the observed means, and then again under the unseen models."""
         chunk = Chunk.read(start, X, y, weights)
         folds = self.dealer.folds(start, len(chunk.y), labels)[chunk.usable]
         with use_threads(1):
-            return [self._of(chunk, chunk.usable[folds == k]) for k in range(self.dealer.n_folds)]
+            rows = [chunk.usable[folds == k] for k in range(self.dealer.n_folds)]
+            pairs = [*((self.model, own) for own in rows), *zip(self.unseen, rows, strict=False)]
+            return [self._of(chunk, *pair) for pair in pairs]
 
-    def _of(self, chunk: Chunk, rows: Indices) -> GramSample:
+    def _of(self, chunk: Chunk, model: CovariateModel, rows: Indices) -> GramSample:
         p = chunk.values.shape[1]
-        total = GramSample(np.zeros((p + 2, p + 2)), 0, self.fit_intercept)
+        total = GramSample(np.zeros((p + 2, p + 2)), 0, self.scaling.fit_intercept)
         for block in row_blocks(len(rows), p, max(1 << 20, 2048 * p)):
-            X = self.model.given(Table(chunk.values[rows[block]], Schema(p))).mean()
+            X = model.given(Table(chunk.values[rows[block]], Schema(p))).mean()
             X -= self.found.observed.mean
             X /= self._units
             y = chunk.y[rows[block]] - self.found.response.mean
             weights = chunk.weights[rows[block]] / self.found.largest_weight
-            total += RowSample(X, y, weights, np.arange(len(X)), self.fit_intercept).products()
+            total += RowSample(
+                X, y, weights, np.arange(len(X)), self.scaling.fit_intercept
+            ).products()
         return total

@@ -1,41 +1,50 @@
 """The main job: impute, standardise, choose the penalty and solve."""
 
-from dataclasses import replace
-from typing import Any
-
-import numpy as np
+from numbers import Integral
+from typing import Literal, get_args
 
 from .._inputs.magnitudes import least_sizes, refuse_lost_columns
-from .._inputs.schema import Schema
-from .._inputs.splits import fold_splits
+from .._inputs.parsed import Table
+from .._inputs.splits import Split
+from .._missingness.diagnosis import diagnose
+from .._solver.families import GAUSSIAN, FamilyName, Ties, read_family
 from .._solver.problem import Settings, warn_unless_converged
 from .._util import options as _options
+from .._util.progress import show_progress
 from .._util.threads import use_threads
-from .._util.types import Array
+from .._util.types import FoldsLike, Indices, PenaltyFactors, Seed, TableLike, VectorLike
 from ..covariates._base import CovariateModel
-from .cv import Folds
-from .debias import debiased
-from .penalised import Regression, at_penalty, cross_validated, square_root
-from .prepare import RegressionData, Units, prepare, warn_of_gaps
+from ..covariates._resolve import as_model, fitted_model
+from .assemble import assemble
+from .cv import Rule
+from .data import RegressionData
+from .folds import Validation
+from .penalised import Method, Plan
+from .prepare import Prepared, prepare, warn_of_gaps
+from .regress import regress
 from .result import Fit
+from .unseen import Learner, unseen_rows
 
 
 def fit(
-    X: Any,
-    y: Any,
+    X: TableLike,
+    y: VectorLike | TableLike,
     *,
-    method: str = "lasso",
+    family: Literal["auto"] | FamilyName = "gaussian",
+    offset: VectorLike | float | None = None,
+    ties: Ties = "efron",
+    method: Method = "lasso",
     alpha: float | None = None,
-    covariates: Any = "auto",
+    covariates: Literal["auto"] | CovariateModel = "auto",
     standardize: bool = True,
     fit_intercept: bool = True,
-    cv: Any = 5,
-    random_state: Any = 0,
+    cv: FoldsLike = 5,
+    random_state: Seed = 0,
     debias: bool = False,
-    rule: str = "min",
-    groups: Any = None,
-    sample_weight: Any = None,
-    penalty_factor: Any = None,
+    rule: Rule = "min",
+    groups: VectorLike | None = None,
+    sample_weight: VectorLike | float | None = None,
+    penalty_factor: PenaltyFactors | None = None,
     l1_ratio: float = 1.0,
     tol: float = 1e-6,
     progress: bool = False,
@@ -43,15 +52,23 @@ def fit(
 ) -> Fit:
     """Fit a sparse linear model to a table with gaps.
 
-    Each gap gets its conditional mean under a Gaussian model of X, and a LASSO is solved on the
-    completed table. Coefficients come back in the units of X.
+    Each gap gets its conditional mean under a model of X, and a LASSO is solved on the completed
+    table. Coefficients come back in the units of X.
 
     Parameters
     ----------
     X
         An array or a data frame. NaN and nulls are gaps, and categories become indicators.
     y
-        The response. Rows where it is missing inform the covariate model only.
+        The response. Rows where it is missing inform the covariate model only. For "cox" it has
+        two columns: the time, and 1 for an event or 0 for censoring.
+    family
+        "gaussian", "binomial", "poisson" or "cox". "auto" is binomial for a y that is boolean, all
+        0 and 1, or two labels, and gaussian otherwise or with `method="sqrt"`.
+    offset
+        A known term of each row's linear predictor, such as the log of an exposure time.
+    ties
+        "efron" or "breslow": how Cox's likelihood treats events at the same time.
     method
         "lasso", or "sqrt" for the square-root LASSO.
     alpha
@@ -72,7 +89,8 @@ def fit(
     rule
         "min" takes the penalty of least error, and "1se" the largest within a standard error.
     groups
-        A label for each row. Rows with one label stay in one fold.
+        A label for each row. Rows with one label stay in one fold, and held-out rows are imputed
+        without them.
     sample_weight, penalty_factor, l1_ratio, tol
         As in `lasso`. `penalty_factor` may also map column names to factors.
     progress
@@ -80,90 +98,50 @@ def fit(
     n_threads
         By default, the available cores.
     """
-    _options.choice(method, "method", ("lasso", "sqrt"))
-    _options.choice(rule, "rule", ("min", "1se"))
+    _options.choice(method, "method", get_args(Method))
+    _options.choice(rule, "rule", get_args(Rule))
     alpha = None if alpha is None else _options.number(alpha, "alpha")
-    searches = method == "lasso" and alpha is None
-    table = RegressionData.read(X, y, sample_weight)
-    settings = Settings.read(table.schema, table.schema.n_features, penalty_factor, l1_ratio, tol)
-    splits = fold_splits(cv, groups, X, y, table.usable, random_state) if searches or debias else []
+    loss = read_family("gaussian" if (method, family) == ("sqrt", "auto") else family, ties, y)
+    if method == "sqrt" and loss is not GAUSSIAN:
+        raise ValueError(f'method="sqrt" is for squared error. Use "lasso" for a {family} fit.')
+    data = RegressionData.read(X, y, sample_weight, loss, offset, groups)
+    settings = Settings.read(data.schema, data.schema.n_features, penalty_factor, l1_ratio, tol)
+    # Cox's baseline hazard is an intercept, whatever the caller says.
+    centred = bool(fit_intercept) or loss.name == "cox"
+    plan = Plan(settings, method, alpha, rule, debias, standardize, centred)
 
-    with use_threads(n_threads, table.X.values.size):
-        prepared = prepare(table, covariates, standardize, fit_intercept)
-        sample = prepared.sample
-        if not standardize:
-            y_size = 1.0 if method == "sqrt" else abs(sample.y).max()
-            least = least_sizes(alpha, settings.penalty_factor, y_size)
-            refuse_lost_columns(prepared.units.scales, least, table.schema)
-        folds = (Folds.of_rows if searches else Folds.apart)(sample, splits)
-        if method == "sqrt":
-            regression = square_root(sample, alpha, settings)
-        elif alpha is not None:
-            regression = at_penalty(sample, alpha, settings)
-        else:
-            regression = cross_validated(folds, settings, rule, progress)
-            if folds.whole is not sample and not regression.worst_gap <= tol:
-                folds = Folds.apart(sample, splits)
-                regression = cross_validated(folds, settings, rule, progress)
-        if debias:
-            regression = debiased(
-                regression, table, prepared, splits, folds, settings, method, progress
-            )
+    def learn(table: Table, codes: Indices | None) -> CovariateModel:
+        return fitted_model(covariates, table)
 
-    warn_of_gaps(table.n_without_response, prepared.observed, table.schema)
+    with use_threads(n_threads, data.X.values.size), show_progress(progress):
+        splits = data.splits(cv, random_state, X, y, groups) if plan.searches or debias else []
+        prepared = prepare(data, learn(data.X, data.groups), standardize, centred)
+        _refuse_lost_columns(prepared, plan, data)
+        # Shuffled rows are independent, and the models impute them no better than new ones.
+        dependent = groups is not None or not isinstance(cv, Integral)
+        refits = dependent and not as_model(covariates).fitted
+        validation = _validation(data, prepared, splits, learn if refits else None)
+        usable, codes = data.usable_rows, data.usable_groups
+        missingness = diagnose(usable, prepared.sample.y, prepared.covariates, loss, codes)
+        regression = regress(prepared, usable, plan, validation)
+        result = assemble(regression, prepared, data, plan, validation, missingness)
+
+    warn_of_gaps(data.n_without_response, prepared.observed, data.schema)
     warn_unless_converged(regression.worst_gap, tol)
-    rows = len(table.y), sample.n_rows, table.n_without_response
-    return assemble(
-        regression,
-        prepared.units,
-        prepared.covariates,
-        table.schema,
-        prepared.observed,
-        rows,
-        method,
-        settings,
-    )
+    return result
 
 
-def assemble(
-    regression: Regression,
-    units: Units,
-    covariates: CovariateModel,
-    schema: Schema,
-    observed: Array,
-    rows: tuple[int, int, int],
-    method: str,
-    settings: Settings,
-) -> Fit:
-    """The result, in the data's units. `rows` counts all rows, those used, and those without y."""
-    path = regression.path
-    with np.errstate(over="ignore", invalid="ignore"):
-        if path is not None:
-            path = replace(path, intercepts=units.restore(path.coefs, path.intercepts))
-        intercept = float(units.restore(regression.coef, regression.intercept))
-    if (lost := np.isinf(regression.coef)).any():
-        raise ValueError(
-            f"In X, {schema.place_of(int(lost.argmax()))} is so small that its coefficient leaves "
-            "double precision. Rescale it."
-        )
-    return Fit(
-        coef=regression.coef,
-        intercept=intercept,
-        alpha=regression.alpha,
-        sigma=regression.sigma,
-        gap=regression.gap,
-        converged=bool(regression.worst_gap <= settings.tol),
-        covariates=covariates,
-        path=path,
-        cv=regression.cv,
-        method=method,
-        l1_ratio=settings.l1_ratio,
-        refit=regression.refit,
-        variance_weighted=regression.variance_weighted,
-        schema=schema,
-        missing_rates=1 - observed / rows[1],
-        scales=units.scales,
-        n_rows=rows[0],
-        n_rows_used=rows[1],
-        n_rows_without_response=rows[2],
-    )
+def _validation(
+    data: RegressionData, prepared: Prepared, splits: list[Split], learn: Learner | None
+) -> Validation:
+    among_usable = [split.among(data.usable) for split in splits]
+    if learn is None or not splits or prepared.observed.count.min() == prepared.sample.n_rows:
+        return Validation(among_usable)
+    return Validation(among_usable, unseen_rows(data, splits, learn, prepared.units))
+
+
+def _refuse_lost_columns(prepared: Prepared, plan: Plan, data: RegressionData) -> None:
+    if not plan.standardize:
+        y_size = 1.0 if plan.method == "sqrt" else abs(prepared.sample.y).max()
+        least = least_sizes(plan.alpha, plan.settings.penalty_factor, y_size)
+        refuse_lost_columns(prepared.units.scales, least, data.schema)

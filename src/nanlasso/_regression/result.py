@@ -1,124 +1,111 @@
 """The fitted regression that `fit` returns."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._inputs.arrays import read_vector
 from .._inputs.parsed import Table
-from .._inputs.schema import Schema
 from .._saving import archive
-from .._solver.results import CrossValidation, Path
+from .._solver.families import read_family
+from .._solver.outcomes import read_offset
 from .._util.threads import row_blocks, use_threads
-from .._util.types import Array
-from .._util.validation import require, require_array
-from ..covariates._base import CovariateModel
-from . import summary
+from .._util.types import Array, TableLike, VectorLike
+from .estimates import Estimates
+from .links import marginal_link
+from .summary import MAX_ROWS, as_html, as_text
+
+Offset = VectorLike | float | None
 
 #: `predict` imputes this many entries at a time, so that its memory does not grow with X.
 PREDICT_ENTRIES = 1 << 22
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class Fit:
-    """A sparse linear model, with the covariate model that fills the gaps in its rows."""
+class Fit(Estimates):
+    """A sparse regression, with the covariate model that fills the gaps in its rows.
 
-    coef: Array
-    intercept: float
-    alpha: float
-    sigma: float
-    gap: float
-    converged: bool
-    covariates: CovariateModel
-    #: In the units of X. None unless the penalty came from cross-validation.
-    path: Path | None
-    cv: CrossValidation | None
-    #: "lasso" or "sqrt"
-    method: str
-    l1_ratio: float
-    #: None without `debias`, else "plain", "relaxed" or "reweighted".
-    refit: str | None
-    #: Whether `debias` weighted the rows by their imputation variance.
-    variance_weighted: bool
-    schema: Schema
-    missing_rates: Array
-    #: Each completed column's standard deviation, so `coef * scales` compares across columns.
-    scales: Array
-    n_rows: int
-    #: The rows in the regression: those with a response and a positive weight.
-    n_rows_used: int
-    n_rows_without_response: int
+    In each method X may have gaps, or be a single row. A fit with an offset needs one for X.
+    """
 
-    @property
-    def feature_names(self) -> tuple[str, ...]:
-        return self.schema.feature_names
+    def predict(
+        self, X: TableLike, *, offset: Offset = None, n_threads: int | None = None
+    ) -> Array:
+        """E[y | observed entries]: a value, a probability or a rate. For Cox, a relative risk."""
+        eta = self._predictor(X, offset, n_threads, marginal=self.family != "gaussian")
+        return read_family(self.family).mean(eta)
 
-    @property
-    def selected(self) -> NDArray[np.intp]:
-        """The positions of the nonzero coefficients."""
-        return np.flatnonzero(self.coef)
+    def linear_predictor(
+        self, X: TableLike, *, offset: Offset = None, n_threads: int | None = None
+    ) -> Array:
+        """The imputed row times `coef`, plus the intercept, offset and `missing_effects`.
 
-    @property
-    def selected_names(self) -> tuple[str, ...]:
-        return tuple(self.feature_names[j] for j in self.selected)
-
-    def predict(self, X: Any, *, n_threads: int | None = None) -> Array:
-        """The fitted response for each row of X, which may have gaps or be a single row."""
-        table = Table.read(X, self.schema)
-        values = table.values
-        selected = self.selected
-        fitted = np.empty(len(values))
-        with use_threads(n_threads, values.size):
-            for rows in row_blocks(len(values), self.schema.n_features, PREDICT_ENTRIES):
-                block = values[rows]
-                used = block[:, selected].astype(np.float64, copy=False)
-                # Only a gap in a selected column needs its row imputed.
-                gappy = np.flatnonzero(np.isnan(used).any(axis=1))
-                if len(gappy):
-                    used[gappy] = self.covariates.given(table.rows(rows.start + gappy)).mean()[
-                        :, selected
-                    ]
-                fitted[rows] = used @ self.coef[selected] + self.intercept
-        return fitted
-
-    def table(self) -> dict[str, Any]:
-        """The selected columns, largest effect first, in a form that `DataFrame` accepts.
-
-        "per_sd" is the change in y for one standard deviation of the column.
+        For a row with gaps `predict` is not its inverse link, which would ignore their variance.
         """
-        effects = self.coef * self.scales
-        order = self.selected[np.argsort(-np.abs(effects[self.selected]), kind="stable")]
-        return {
-            "column": [self.feature_names[j] for j in order],
-            "coef": self.coef[order],
-            "per_sd": effects[order],
-            "missing": self.missing_rates[order],
-        }
+        return self._predictor(X, offset, n_threads, marginal=False)
 
-    def summary(self, max_rows: int | None = summary.MAX_ROWS) -> str:
+    def survival(
+        self,
+        X: TableLike,
+        times: VectorLike | float,
+        *,
+        offset: Offset = None,
+        n_threads: int | None = None,
+    ) -> Array:
+        """For a Cox fit, the probability of outlasting each of `times`, in a row for each of X."""
+        if self.baseline is None:
+            raise ValueError(f'survival needs a fit with family="cox", but this is {self.family}.')
+        points = read_vector([times] if np.ndim(times) == 0 else times, "times")
+        if not (points >= 0).all():
+            raise ValueError(f"times must be 0 or more, not {points[~(points >= 0)][0]}.")
+        return self.baseline.survival(self._predictor(X, offset, n_threads, marginal=True), points)
+
+    def _predictor(
+        self, X: TableLike, offset: Offset, n_threads: int | None, *, marginal: bool
+    ) -> Array:
+        table = Table.read(X, self.schema)
+        offset = read_offset(offset, X, len(table))
+        if self.has_offset != (offset is not None):
+            raise ValueError(
+                "This fit has an offset, so pass offset= for the new rows."
+                if self.has_offset
+                else "This fit has no offset, so new rows cannot have one."
+            )
+        eta = np.full(len(table), self.intercept) if offset is None else offset + self.intercept
+        with use_threads(n_threads, table.values.size):
+            for rows in row_blocks(len(table), self.schema.n_features, PREDICT_ENTRIES):
+                self._add_terms(table.rows(rows), eta[rows], marginal)
+        return eta
+
+    def _add_terms(self, block: Table, eta: Array, marginal: bool) -> None:
+        selected, shifted = self.selected, np.flatnonzero(self.missing_effects)
+        used = block.values[:, selected].astype(np.float64, copy=False)
+        # Only a missing entry in a selected column needs its row imputed.
+        rows = np.flatnonzero(np.isnan(used).any(axis=1))
+        if len(rows):
+            incomplete = self.covariates.given(block.rows(rows))
+            used[rows] = incomplete.mean()[:, selected]
+        eta += used @ self.coef[selected]
+        if len(rows) and marginal:
+            depletion = self.baseline.depletion if self.baseline else 0.0
+            q = incomplete.contrast_variances(self.coef)
+            attenuation, shift = marginal_link(self.family, q, depletion)
+            eta[rows] = attenuation * eta[rows] + shift
+        if len(shifted):
+            eta += np.isnan(block.values[:, shifted]) @ self.missing_effects[shifted]
+
+    def summary(self, max_rows: int | None = MAX_ROWS) -> str:
         """What `print` shows. `max_rows=None` lists every selected column."""
-        return summary.text(self, max_rows)
+        return as_text(self, max_rows)
 
     def __repr__(self) -> str:
         return self.summary()
 
     def _repr_html_(self) -> str:
-        return summary.html(self)
+        return as_html(self)
 
     def validate(self) -> None:
-        """Raise ValueError unless the parts agree with one another. `load` calls this."""
-        p = self.schema.n_features
-        for name in ("coef", "scales", "missing_rates"):
-            require(getattr(self, name).shape == (p,), name)
-        require(np.isfinite(self.coef).all() and np.isfinite(self.intercept), "coef")
-        distribution = self.covariates.distribution
-        require(distribution and distribution.n_features == p, "covariate model")
-        if path := self.path:
-            require(path.alphas.shape == path.intercepts.shape == path.gaps.shape, "path")
-            require_array(path.coefs, (path.alphas.size, p), "path", finite=False)
-        if cv := self.cv:
-            require(cv.alphas.shape == cv.mean.shape == cv.se.shape, "cv")
+        super().validate()
         self.summary()
 
     def save(self, path: archive.File) -> None:

@@ -3,12 +3,14 @@
 Either form can open a regression problem, and score coefficients.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
-from .._solver.problem import Gram, Problem, Settings
+from .._solver.families import GAUSSIAN, Family
+from .._solver.problem import Gram, Problem, Settings, SparsePath
 from .._util.threads import checkpoint, parallel_map, row_blocks
 from .._util.types import Array, Indices
 
@@ -23,6 +25,7 @@ class GramSample:
     matrix: Array
     n_rows: int
     fit_intercept: bool
+    family: ClassVar[Family] = GAUSSIAN
 
     @property
     def weight(self) -> float:
@@ -76,23 +79,28 @@ class GramSample:
         n_rows = self.n_rows - (0 if without is None else without.n_rows)
         return Gram(gram, cross[:p], cross[p], weight, n_rows, (means[:p], float(means[p])))
 
-    def errors(self, columns: Indices, coefs: Array, intercepts: Array) -> Array:
-        """The mean squared error of each row of `coefs`: v'Z'WZv for v = [coef, -1, intercept]."""
-        v = np.column_stack([coefs, np.full(len(coefs), -1), intercepts])
-        used = np.append(columns, [-2, -1])
+    def errors(self, path: SparsePath) -> Array:
+        """The mean squared error of each solution: v'Z'WZv for v = [coef, -1, intercept]."""
+        v = np.column_stack([path.coefs, np.full(len(path.coefs), -1), path.intercepts])
+        used = np.append(path.columns, [-2, -1])
         squares = np.einsum("ij,ij->i", v @ self.matrix.take(used, 0).take(used, 1), v)
         return np.maximum(squares, 0) / self.weight
 
 
 @dataclass(frozen=True)
 class RowSample:
-    """The rows `index` of X and y. `weights`, which are positive, belong to all rows of X."""
+    """The rows `index` of X. The vectors belong to all rows of X, and the weights are positive."""
 
     X: Array
     y: Array
     weights: Array
     index: Indices
     fit_intercept: bool
+    family: Family = GAUSSIAN
+    #: None for squared error, where it is taken off y.
+    offset: Array | None = None
+    #: What the rows of X have been multiplied by, to allow for their imputed entries.
+    attenuation: Array | None = None
 
     @property
     def weight(self) -> float:
@@ -105,24 +113,33 @@ class RowSample:
     def subset(self, index: Indices) -> "RowSample":
         return replace(self, index=index)
 
+    def with_rows(self, index: Indices, X: Array) -> "RowSample":
+        """The rows `index` alone, with other values for their X."""
+        X = X if self.attenuation is None else X * self.attenuation[index, None]
+        y, weights, rows = self.y[index], self.weights[index], np.arange(len(index))
+        offset = None if self.offset is None else self.offset[index]
+        return RowSample(X, y, weights, rows, self.fit_intercept, self.family, offset)
+
     def problem(self, settings: Settings) -> Problem:
         """The other rows get no weight, which spares a copy of X."""
+        if self.family is not GAUSSIAN:
+            raise NotImplementedError(f"The solver lacks the {self.family.name} family.")
         weights = self.weights * np.bincount(self.index, minlength=len(self.y))
         return Problem.on_data(self.X, self.y, weights, self.fit_intercept, settings)
 
-    def residuals(
-        self, columns: Indices, coefs: Array, intercepts: Array
-    ) -> Iterator[tuple[Indices, Array]]:
-        """Blocks of rows, each with a column of residuals for each row of `coefs`."""
-        for block in row_blocks(self.n_rows, max(len(columns), len(coefs)), 1 << 19):
-            checkpoint()
-            rows = self.index[block]
-            yield rows, self.y[rows, None] - intercepts - self._cut(rows, columns) @ coefs.T
+    def predictors(self, path: SparsePath) -> Array:
+        """The linear predictor of each row, in a column for each solution."""
+        return np.concatenate([self._predictors(path, rows) for rows in self._blocks(path)])
 
-    def errors(self, columns: Indices, coefs: Array, intercepts: Array) -> Array:
-        """The mean squared error of each row of `coefs`, which belong to `columns`."""
-        blocks = self.residuals(columns, coefs, intercepts)
-        return np.sum([self.weights[rows] @ r**2 for rows, r in blocks], axis=0) / self.weight
+    def errors(self, path: SparsePath) -> Array:
+        """The mean deviance of each solution."""
+        if self.family.name == "cox":
+            return risk_set_errors([self], path)
+        total = np.zeros(len(path.coefs))
+        for rows in self._blocks(path):
+            each = self.family.row_deviance(self.y[rows, None], self._predictors(path, rows))
+            total += self.weights[rows] @ each
+        return total / self.weight
 
     def products(self, columns: Indices | None = None) -> GramSample:
         """The cross-products of these columns, or of all."""
@@ -132,7 +149,7 @@ class RowSample:
             checkpoint()
             rows = self.index[block]
             Z = np.empty((len(rows), width))
-            Z[:, :-2] = self.X[rows] if columns is None else self._cut(rows, columns)
+            Z[:, :-2] = self.X[rows] if columns is None else self.cut(rows, columns)
             Z[:, -2], Z[:, -1] = self.y[rows], 1
             if ((weights := self.weights[rows]) != 1).any():
                 Z *= np.sqrt(weights)[:, None]
@@ -140,5 +157,40 @@ class RowSample:
         matrix = np.zeros((width, width)) if total is None else total
         return GramSample(matrix, self.n_rows, self.fit_intercept)
 
-    def _cut(self, rows: Indices, columns: Indices) -> Array:
+    def cut(self, rows: Indices, columns: Indices) -> Array:
         return self.X.take(rows[:, None] * self.X.shape[1] + columns)
+
+    def _blocks(self, path: SparsePath) -> list[Indices]:
+        blocks = row_blocks(self.n_rows, max(path.coefs.shape), 1 << 19)
+        return [self.index[block] for block in blocks]
+
+    def _predictors(self, path: SparsePath, rows: Indices) -> Array:
+        checkpoint()
+        eta = self.cut(rows, path.columns) @ path.coefs.T + path.intercepts
+        return eta if self.offset is None else eta + self.offset[rows, None]
+
+
+def risk_set_errors(parts: Sequence[RowSample], path: SparsePath) -> Array:
+    """The mean deviance of each solution on the rows of all the parts, which share risk sets."""
+    y = np.concatenate([part.y[part.index] for part in parts])
+    weights = np.concatenate([part.weights[part.index] for part in parts])
+    errors = []
+    for some in row_blocks(len(path.coefs), len(y), 1 << 21):
+        eta = np.concatenate([part.predictors(solutions(path, some)) for part in parts])
+        errors.append(parts[0].family.deviance(y, eta, weights))
+    return np.concatenate(errors)
+
+
+def solutions(path: SparsePath, some: slice | int) -> SparsePath:
+    """Part of a path, on the columns that it uses."""
+    some = slice(some, some + 1) if isinstance(some, int) else some
+    used = path.coefs[some].any(axis=0)
+    return SparsePath(
+        path.columns[used], path.coefs[some, used], path.intercepts[some], path.gaps[some]
+    )
+
+
+def as_path(coef: Array, intercept: float, gap: float = 0.0) -> SparsePath:
+    """One solution, as a path of length 1."""
+    used = np.flatnonzero(coef)
+    return SparsePath(used, coef[None, used], np.array([intercept]), np.array([gap]))

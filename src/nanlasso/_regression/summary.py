@@ -1,16 +1,17 @@
-"""A fit in words and one table, as text and as HTML."""
+"""A fit in words and one table."""
 
-from html import escape
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from .result import Fit
+from .._inputs.schema import label
+from .._util.report import Report, percent
+from .estimates import RATIOS, Estimates
 
 MAX_ROWS = 20
+MAX_EFFECTS = 5
 
-_HEADER = ("Column", "Coefficient", "Per SD", "Missing")
+_FAMILIES = {"binomial": "Logistic", "poisson": "Poisson", "cox": "Cox"}
 _RULES = {"min": "least error", "1se": "one-standard-error rule"}
 _REFITS = {
     "plain": "the plain fit, which no refit clearly beat",
@@ -19,73 +20,73 @@ _REFITS = {
 }
 
 
-def text(fit: "Fit", max_rows: int | None) -> str:
-    rows, footnote = _table(fit, max_rows)
-    facts = _facts(fit)
-    indent = max(map(len, facts))
-    lines = [_title(fit), *(f"  {name:<{indent}}  {fact}" for name, fact in facts.items()), ""]
-    widths = [max(map(len, cells)) for cells in zip(_HEADER, *rows, strict=True)]
-    for name, *numbers in (_HEADER, *rows):
-        cells = [name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])]
-        lines.append(("  " + "  ".join(cells)).rstrip())
-    return "\n".join([*lines, f"  {footnote}"] if footnote else lines)
+def as_text(fit: Estimates, max_rows: int | None) -> str:
+    return _report(fit, max_rows).text()
 
 
-def html(fit: "Fit") -> str:
-    def row(cells: tuple[str, ...], tag: str, rest: str) -> str:
-        sides = ["left"] + [rest] * (len(cells) - 1)
-        parts = (
-            f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>'
-            for cell, side in zip(cells, sides, strict=True)
-        )
-        return f"<tr>{''.join(parts)}</tr>"
+def as_html(fit: Estimates) -> str:
+    return _report(fit, MAX_ROWS).html()
 
-    rows, footnote = _table(fit, MAX_ROWS)
-    facts = "".join(row(fact, "td", "left") for fact in _facts(fit).items())
-    body = "".join(row(cells, "td", "right") for cells in rows)
-    # The two classes keep MathJax from reading the dollar signs in column names.
+
+def _report(fit: Estimates, max_rows: int | None) -> Report:
+    shown = fit.ranked[:max_rows]
+    columns = {
+        "Column": ["(intercept)", *(fit.feature_names[j] for j in shown)],
+        "Coefficient": [f"{coef:.4g}" for coef in (fit.intercept, *fit.coef[shown])],
+    }
+    if ratio := RATIOS.get(fit.family):
+        ratios = fit.table()[ratio][: len(shown)]
+        columns[ratio.replace("_", " ").capitalize()] = ["", *(f"{each:.4g}" for each in ratios)]
+    columns["Per SD"] = ["", *(f"{fit.coef[j] * fit.scales[j]:.4g}" for j in shown)]
+    columns["Missing"] = ["", *map(percent, fit.missing_rates[shown])]
+    if fit.level_counts is not None and (counts := fit.level_counts[shown]).any():
+        columns["Rows with level"] = ["", *(f"{count:,.0f}" if count else "" for count in counts)]
+    rows = list(zip(*columns.values(), strict=True))[fit.family == "cox" :]
+    hidden = len(fit.selected) - len(shown)
+    footnote = f"and {hidden:,} smaller effects: summary(None) lists all" if hidden else ""
+    return Report(_title(fit), list(_facts(fit)), list(columns), rows, footnote)
+
+
+def _title(fit: Estimates) -> str:
+    kind = "Square-root" if fit.method == "sqrt" else _FAMILIES.get(fit.family, "")
+    name = f"{kind} {'LASSO' if fit.l1_ratio == 1 else 'elastic net'}".strip()
     return (
-        '<div class="tex2jax_ignore mathjax_ignore">'
-        f"<p><strong>{escape(_title(fit))}</strong></p><table>{facts}</table>"
-        f"<table><thead>{row(_HEADER, 'th', 'right')}</thead><tbody>{body}</tbody></table>"
-        f"<p>{escape(footnote)}</p></div>"
+        f"{name[0].upper()}{name[1:]}: {len(fit.selected):,} of {len(fit.coef):,} columns selected"
     )
 
 
-def _title(fit: "Fit") -> str:
-    family = "LASSO" if fit.l1_ratio == 1 else "elastic net"
-    name = f"Square-root {family}" if fit.method == "sqrt" else family[0].upper() + family[1:]
-    return f"{name}: {len(fit.selected):,} of {len(fit.coef):,} columns selected"
-
-
-def _facts(fit: "Fit") -> dict[str, str]:
-    facts = {
-        "Rows": _rows(fit),
-        "Missing": _gaps(fit),
-        "Covariates": fit.covariates.describe(),
-        "Penalty": _penalty(fit),
-    }
+def _facts(fit: Estimates) -> Iterator[tuple[str, str]]:
+    if fit.classes:
+        other, modelled = map(label, fit.classes)
+        yield "Outcome", f"the probability of {modelled}, against {other}"
+    yield "Rows", _rows(fit)
+    yield "Missing", _missing(fit)
+    if (found := fit.missingness).cause not in ("none", "untested"):
+        yield from (("Gaps", each) for each in (found.finding, found.treatment, found.assumption))
+    if fit.missing_effects.any():
+        yield "If missing", _effects(fit)
+    yield "Covariates", fit.covariates.describe()
+    yield "Penalty", _penalty(fit)
     if fit.refit is not None:
         weighted = ", with rows weighted by their imputation variance" * fit.variance_weighted
-        facts["Debias"] = _REFITS[fit.refit] + weighted
-    if fit.cv is not None:
-        facts["CV error"] = f"{fit.cv.error:.4g} mean squared (RMSE {np.sqrt(fit.cv.error):.4g})"
-    facts["Sigma"] = f"{fit.sigma:.4g}"
+        yield "Debias", _REFITS[fit.refit] + weighted
+    yield from _errors(fit)
     if not fit.converged:
-        facts["Warning"] = f"the solver did not converge (duality gap {fit.gap:.2g})"
-    return facts
+        yield "Warning", f"the solver did not converge (duality gap {fit.gap:.2g})"
 
 
-def _rows(fit: "Fit") -> str:
+def _rows(fit: Estimates) -> str:
     left_out = {
         "without a response": fit.n_rows_without_response,
         "of zero weight": fit.n_rows - fit.n_rows_used - fit.n_rows_without_response,
     }
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in left_out.items() if count)
-    return f"{fit.n_rows_used:,} used" + (f" of {fit.n_rows:,} ({reasons})" if reasons else "")
+    used = f"{fit.n_rows_used:,} used" + (f" of {fit.n_rows:,} ({reasons})" if reasons else "")
+    groups = f", in {fit.n_groups:,} groups" if fit.n_groups else ""
+    return used + groups + ", with weights" * fit.weighted + ", with an offset" * fit.has_offset
 
 
-def _gaps(fit: "Fit") -> str:
+def _missing(fit: Estimates) -> str:
     """Counted over the table's own columns, so that a category counts once."""
     rates, which = fit.missing_rates, "columns"
     if fit.schema.categories:
@@ -95,10 +96,19 @@ def _gaps(fit: "Fit") -> str:
         return "none"
     where = f"in {np.count_nonzero(rates):,} of {len(rates):,} {which}"
     empty = np.count_nonzero(rates == 1)
-    return f"{_percent(rates.mean())} of entries, {where}" + f" ({empty:,} empty)" * bool(empty)
+    return f"{percent(rates.mean())} of entries, {where}" + f" ({empty:,} empty)" * bool(empty)
 
 
-def _penalty(fit: "Fit") -> str:
+def _effects(fit: Estimates) -> str:
+    shifts = {column.name: fit.missing_effects[span].sum() for column, span in fit.schema.spans}
+    names = sorted(filter(shifts.__getitem__, shifts), key=lambda name: -abs(shifts[name]))
+    listed = ", ".join(f"{shifts[name]:+.3g} for {name}" for name in names[:MAX_EFFECTS])
+    rest = f", and {len(names) - MAX_EFFECTS:,} smaller" * (len(names) > MAX_EFFECTS)
+    what = "prediction" if fit.family == "gaussian" else "linear predictor"
+    return f"a gap shifts the {what} by {listed}{rest}"
+
+
+def _penalty(fit: Estimates) -> str:
     mixing = f", l1_ratio = {fit.l1_ratio:g}" if fit.l1_ratio != 1 else ""
     penalty = f"alpha = {fit.alpha:.4g}{mixing}"
     if fit.cv is None:
@@ -106,20 +116,16 @@ def _penalty(fit: "Fit") -> str:
     return f"{penalty}, by {fit.cv.n_folds}-fold cross-validation ({_RULES[fit.cv.rule]})"
 
 
-def _table(fit: "Fit", max_rows: int | None) -> tuple[list[tuple[str, ...]], str]:
-    """The rows under `_HEADER`, and a note of any that were left out."""
-    rows: list[tuple[str, ...]] = [
-        (name, f"{coef:.4g}", f"{effect:.4g}", _percent(rate))
-        for name, coef, effect, rate in zip(*fit.table().values(), strict=True)
-    ]
-    shown = rows[:max_rows]
-    hidden = len(rows) - len(shown)
-    footnote = f"and {hidden:,} smaller effects: summary(None) lists all" if hidden else ""
-    return [("(intercept)", f"{fit.intercept:.4g}", "", ""), *shown], footnote
-
-
-def _percent(rate: float) -> str:
-    """Never rounded to none or all."""
-    if 0 < rate < 0.001:
-        return "<0.1%"
-    return ">99.9%" if 0.999 < rate < 1 else f"{rate:.1%}"
+def _errors(fit: Estimates) -> Iterator[tuple[str, str]]:
+    cv, null, squared = fit.cv, fit.null_error, fit.family == "gaussian"
+    if cv is not None and squared:
+        r2 = f"; R^2 {1 - cv.error / null:.3f}" if null else ""
+        yield "CV error", f"{cv.error:.4g} mean squared (RMSE {np.sqrt(cv.error):.4g}){r2}"
+    elif cv is not None:
+        ranking = {"AUC": None}
+        ranks = "".join(f"; {k} {share:.3f}" for k, share in ranking.items() if share is not None)
+        yield "CV error", f"{cv.error:.4g} mean deviance{ranks}"
+    if null is not None:
+        yield "Null error", f"{null:.4g} with no column"
+    if squared:
+        yield "Sigma", f"{fit.sigma:.4g}"

@@ -1,0 +1,93 @@
+"""Missing entries that themselves predict y, as an unstated income does a default.
+
+Indicators in the main regression would bias its coefficients. So they get a LASSO of their own,
+with the main regression as its offset.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._solver.families import GAUSSIAN
+from .._solver.problem import Settings
+from .._util.moments import reciprocal
+from .._util.threads import parallel_map, row_blocks
+from .._util.types import Array, Indices
+from .cv import Rule, cross_validate
+from .folds import Validation
+from .samples import RowSample, as_path
+from .scores import gain_and_se
+
+#: Nothing is tried unless a score test finds some column's indicator at this level, over them all.
+LEVEL = 0.01
+#: The indicators are kept if they lower the held-out deviance by this many standard errors.
+EVIDENCE = 2.0
+#: With more incomplete columns than this, only those that pass the test are tried, the best first.
+MOST_COLUMNS = 200
+
+
+@dataclass(frozen=True)
+class MissingEffects:
+    """What to add to the linear predictor: `intercept`, and a shift for each missing entry."""
+
+    shifts: Array
+    intercept: float
+    #: The fall in the held-out mean deviance.
+    gain: float
+    #: What they add for each row of the sample.
+    fitted: Array
+
+
+def missing_effects(
+    values: np.ndarray, sample: RowSample, eta: Array, validation: Validation, rule: Rule
+) -> MissingEffects | None:
+    """`values` are the sample's rows with their NaN, and `eta` is the main regression's fit."""
+    columns = _candidates(values, sample, eta)
+    if not len(columns):
+        return None
+    missing = np.isnan(values[:, columns])
+    # Columns that are always missing together get one indicator, and share its effect.
+    packed = np.ascontiguousarray(np.packbits(missing, axis=0).T)
+    _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
+    indicators = np.ascontiguousarray(missing[:, first], dtype=np.float64)
+    if sample.family is GAUSSIAN:
+        rest = replace(sample, X=indicators, y=sample.y - eta)
+    else:
+        rest = replace(sample, X=indicators, offset=eta)
+    settings, folds = Settings(), Validation(validation.splits)
+    arranged = folds.folds(rest)
+    search = cross_validate(arranged, settings, rule)
+    coef, intercept = search.path.coefs[search.chosen], search.path.intercepts[search.chosen]
+
+    alphas = search.path.alphas[[search.chosen]]
+    fits = parallel_map(lambda fold: fold.train(settings).sparse_path(alphas), arranged.folds)
+    gain, se = gain_and_se(folds.tests(rest), [as_path(0 * coef, 0)] * len(fits), fits)
+    if not (gain > EVIDENCE * se and coef.any()):
+        return None
+    shifts = np.zeros(values.shape[1])
+    shifts[columns] = (coef / np.bincount(pattern))[pattern]
+    return MissingEffects(shifts, float(intercept), gain, indicators @ coef + intercept)
+
+
+def _candidates(values: np.ndarray, sample: RowSample, eta: Array) -> Indices:
+    """The columns worth trying, by the robust score test of each one's indicator."""
+    from scipy.special import ndtri
+
+    scores = sample.weights * sample.family.score(sample.y, eta, sample.weights)
+    scores -= scores.sum() * sample.weights / sample.weights.sum()
+    scores *= reciprocal(np.abs(scores).max(keepdims=True), 0.0)
+    terms = np.array([scores, scores**2, sample.weights], np.float32)
+
+    def sums(rows: slice) -> np.ndarray:
+        return terms[:, rows] @ np.isnan(values[rows]).astype(np.float32)
+
+    parts = np.array(parallel_map(sums, row_blocks(*values.shape)), np.float64)
+    total, squares, weight = parts.sum(axis=0)
+    rate = weight / sample.weights.sum()
+    incomplete = np.flatnonzero((rate > 0) & (rate < 1 - 1e-6))
+    variance = (1 - rate) ** 2 * squares + rate**2 * np.maximum(scores @ scores - squares, 0)
+    z = (np.abs(total) * reciprocal(np.sqrt(variance), 0.0))[incomplete]
+    passed = np.count_nonzero(z > -ndtri(LEVEL / 2 / max(len(z), 1)))
+    if passed and len(z) <= MOST_COLUMNS:
+        return incomplete
+    return np.sort(incomplete[np.argsort(-z)[: min(passed, MOST_COLUMNS)]])

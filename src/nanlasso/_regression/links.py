@@ -1,0 +1,48 @@
+"""A nonlinear link, averaged over what is unknown of a row.
+
+Given its observed entries, a row's linear predictor is eta + u, where u is about normal with
+variance q = Var(x'coef). The link of E[y] is then close to `attenuation * eta + shift`:
+
+    logistic  1 / sqrt(1 + pi q / 8), and no shift (MacKay, 1992)
+    Poisson   no attenuation, and a shift of q / 2, exactly
+    Cox       u is a frailty, which first shifts the log hazard by q / 2. As the frail rows leave,
+              it lowers and flattens the hazard in proportion to the cumulative hazard (Aalen, 1994)
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._solver.families import FamilyName
+from .._util.types import Array
+from .samples import RowSample
+
+
+def marginal_link(family: FamilyName, q: Array, depletion: float) -> tuple[Array, Array]:
+    """Each row's attenuation and shift. `depletion` is the cumulative hazard of a typical event."""
+    if family == "binomial":
+        return (1 + np.pi / 8 * q) ** -0.5, np.zeros_like(q)
+    if family == "cox":
+        attenuation = (1 + 2 * depletion * q) ** -0.5
+        return attenuation, (0.5 - depletion) * q * attenuation**2
+    return np.ones_like(q), q / 2 * (family == "poisson")
+
+
+def depletion(sample: RowSample) -> float:
+    """The mean of a unit exponential over its lowest part, for the share of rows with an event."""
+    if sample.family.name != "cox":
+        return 0.0
+    events = min(float(np.average(sample.y[:, 1], weights=sample.weights)), 1 - 1e-9)
+    return float(1 + (1 - events) * np.log1p(-events) / events)
+
+
+def marginal_sample(sample: RowSample, q: Array, intercept: float) -> RowSample:
+    """The sample on which the plain link gives the marginal one, near this `intercept`."""
+    attenuation, offset = marginal_link(sample.family.name, q, depletion(sample))
+    offset += (attenuation - 1) * intercept
+    if sample.offset is not None:
+        offset += attenuation * sample.offset
+    if sample.family.name == "poisson":
+        return replace(sample, offset=offset)
+    X = sample.X * attenuation[:, None]
+    return replace(sample, X=X, offset=offset, attenuation=attenuation)

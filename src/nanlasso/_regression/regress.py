@@ -1,0 +1,48 @@
+"""The regression on conditional means: the paper's method, and its form for a nonlinear link."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._inputs.parsed import Table
+from .._solver.families import GAUSSIAN
+from .._util.types import Array
+from .debias import debiased
+from .folds import Validation
+from .links import marginal_sample
+from .penalised import Plan, Regression, penalised
+from .prepare import Prepared
+from .scores import with_ranking
+
+#: The variances of the rows' linear predictors have settled when none moves by this share of 1 + q.
+SETTLED, MOST_ROUNDS = 0.01, 10
+
+
+def regress(prepared: Prepared, usable: Table, plan: Plan, validation: Validation) -> Regression:
+    sample, rows = prepared.sample, prepared.covariates.given(usable)
+
+    def variances(coef: Array) -> Array:
+        incomplete = prepared.observed.count[coef != 0] < sample.n_rows
+        coef = coef * prepared.units.gain
+        return rows.contrast_variances(coef) if incomplete.any() else np.zeros(sample.n_rows)
+
+    regression, folds = penalised(sample, plan, validation)
+    q = np.zeros(sample.n_rows)
+    # The variances depend on the coefficients. They settle at the first penalty found, and then
+    # stay fixed for the search that counts.
+    pilot, fixed = regression, replace(plan, alpha=regression.alpha)
+    for _ in range(0 if sample.family is GAUSSIAN else MOST_ROUNDS):
+        before, q = q, variances(pilot.coef)
+        if (np.abs(q - before) <= SETTLED * (1 + q)).all():
+            break
+        sample = marginal_sample(prepared.sample, q, pilot.intercept)
+        pilot, folds = penalised(sample, fixed, validation)
+    if sample is not prepared.sample:
+        regression, folds = penalised(sample, plan, validation) if plan.searches else (pilot, folds)
+
+    if plan.debias:
+        regression = debiased(regression, sample, variances, validation, folds, plan)
+    if regression.cv is not None and regression.fold_fits:
+        cv = with_ranking(regression.cv, validation.tests(sample), regression.fold_fits)
+        regression = replace(regression, cv=cv)
+    return regression if sample is prepared.sample else replace(regression, marginal=sample)

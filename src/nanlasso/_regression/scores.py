@@ -1,0 +1,92 @@
+"""What is said of a model beside its deviance: a baseline, its ranking, and whether it gains."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._solver.problem import SparsePath
+from .._solver.results import CrossValidation
+from .._util.types import Array
+from .samples import RowSample, as_path
+
+#: Newton's method finds an intercept. Its steps are cut to 1, as they overshoot from far off.
+INTERCEPT_STEPS = 100
+
+
+def null_error(sample: RowSample) -> float:
+    """The mean deviance with no column: with the intercept and the offset alone."""
+    family, y, weights = sample.family, sample.y, sample.weights
+    offset = np.zeros(len(y)) if sample.offset is None else sample.offset
+    intercept = 0.0
+    if sample.fit_intercept and family.name in ("binomial", "poisson"):
+        intercept = float(np.log(weights @ y / weights.sum()) - offset.mean())
+        for _ in range(INTERCEPT_STEPS):
+            eta = offset + intercept
+            step = weights @ family.score(y, eta) / (weights @ family.curvature(y, eta))
+            intercept += float(np.clip(step, -1, 1))
+            if abs(step) < 1e-5:
+                break
+    return float(sample.errors(as_path(np.zeros(0), intercept))[0])
+
+
+def gain_and_se(
+    tests: list[RowSample], before: list[SparsePath], after: list[SparsePath]
+) -> tuple[float, float]:
+    """How far the held-out mean deviance falls from one fit of each fold to another.
+
+    A row's part is its score at the midpoint, times twice its move. That is exact for squared
+    error, and it also serves Cox's deviance, which is no sum over rows.
+    """
+    y, weights = _pooled(tests)
+    old, new = (np.concatenate(_predictors(tests, fits)) for fits in (before, after))
+    score = tests[0].family.score(y, (old + new) / 2, weights)
+    gains = 2 * score * (new - old) * weights / weights.sum()
+    return float(gains.sum()), float(np.hypot.reduce(gains - gains.mean()))
+
+
+def with_ranking(
+    cv: CrossValidation, tests: list[RowSample], fits: list[SparsePath]
+) -> CrossValidation:
+    """With the held-out AUC of a binary y, or Harrell's concordance for survival times."""
+    name = tests[0].family.name
+    if name not in ("binomial", "cox"):
+        return cv
+
+    def pairs(y: Array, weights: Array, eta: Array) -> Array:
+        time, event = y.T if name == "cox" else (-y, y)
+        return concordant_pairs(time, event > 0, eta, weights)
+
+    etas = _predictors(tests, fits)
+    # Rows are compared within a fold, where one model ranks them, unless no fold has a pair.
+    counts = np.sum([pairs(*_pooled([t]), eta) for t, eta in zip(tests, etas, strict=True)], axis=0)
+    right, total = counts if np.any(counts) else pairs(*_pooled(tests), np.concatenate(etas))
+    share = float(right / total) if total else None
+    return replace(cv, concordance=share) if name == "cox" else replace(cv, auc=share)
+
+
+def concordant_pairs(time: Array, event: np.ndarray, risk: Array, weights: Array) -> Array:
+    """The weight of the pairs whose earlier event has the higher risk, and of all with an order.
+
+    A tie in risk counts half. Each pair is met once, at the highest bit in which its ranks differ.
+    """
+    n, counts = len(time), np.zeros(2)
+    order = 2 * np.unique(time, return_inverse=True)[1] + ~event  # the censored outlast a tie
+    order, ranks = (np.unique(each, return_inverse=True)[1] for each in (order, risk))
+    for bit in range(int(order.max()).bit_length()):
+        later, start = (order >> bit) % 2 == 1, (order >> bit + 1) * n
+        keys, first = start + ranks, event & ~later
+        by_key = np.argsort(keys[later])
+        totals = np.append(0, np.cumsum(weights[later][by_key]))
+        edges = np.array([start, keys, keys + 1, start + n])[:, first]
+        none, below, up_to, every = totals[np.searchsorted(keys[later][by_key], edges)]
+        counts += np.array([(below + up_to) / 2 - none, every - none]) @ weights[first]
+    return counts
+
+
+def _pooled(tests: list[RowSample]) -> tuple[Array, Array]:
+    y = np.concatenate([test.y[test.index] for test in tests])
+    return y, np.concatenate([test.weights[test.index] for test in tests])
+
+
+def _predictors(tests: list[RowSample], fits: list[SparsePath]) -> list[Array]:
+    return [test.predictors(fit)[:, 0] for test, fit in zip(tests, fits, strict=True)]

@@ -1,5 +1,6 @@
 """What all covariate models share: reading tables, the guard, and work over row blocks."""
 
+import copy
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -9,11 +10,15 @@ import numpy as np
 
 from .._inputs.parsed import Table
 from .._inputs.schema import Schema
+from .._inputs.splits import read_groups
 from .._inputs.tables import read_matrix, refuse_infinity, write_features, write_table
 from .._util.threads import use_threads
-from .._util.types import Array
+from .._util.types import Array, Indices
 from ._conditional import Conditional
+from ._fitted.base import Distribution
 from ._fitted.gaussian import FittedGaussian
+from ._fitted.leading import Leading
+from ._limits.options import Censoring
 from ._outliers.screen import screen
 
 __all__ = ["CovariateModel", "FittedGaussian"]
@@ -26,7 +31,7 @@ class CovariateModel(ABC):
     """
 
     schema: Schema | None = None
-    distribution: FittedGaussian | None = None
+    distribution: Any = None
 
     @abstractmethod
     def _estimate(self, X: np.ndarray) -> FittedGaussian:
@@ -34,7 +39,7 @@ class CovariateModel(ABC):
 
     @property
     def _guarded(self) -> bool:
-        """Whether wild readings are kept out of `_estimate` and of other columns' imputations.
+        """Whether outliers are kept out of `_estimate` and of other columns' imputations.
 
         False for a model that promises the textbook formula.
         """
@@ -58,13 +63,31 @@ class CovariateModel(ABC):
         call = f"{type(self).__name__}({', '.join(arguments)})"
         return f"<{call}, fitted: {self.describe()}>" if self.fitted else call
 
-    def fit(self, X: Any, *, n_threads: int | None = None) -> Self:
-        """Estimate the model from a table with missing entries, or from a parsed `Table`."""
+    def fit(
+        self,
+        X: Any,
+        *,
+        censored: Censoring = "auto",
+        groups: Any = None,
+        n_threads: int | None = None,
+    ) -> Self:
+        """Estimate the model from a table with missing entries, or from a parsed `Table`.
+
+        Rows with one label in `groups`, such as a subject's replicates, are held out together.
+        """
         table = X if isinstance(X, Table) else Table.read(X)
+        codes = read_groups(groups, X, len(table))
         with use_threads(n_threads, table.values.size):
-            estimate = self._guarded_estimate if self._guarded else self._estimate
-            self.distribution, self.schema = estimate(table.values), table.schema
+            self.distribution = self._screened_estimate(table.values, codes)
+        self.schema = table.schema
         return self
+
+    def leading(self, schema: Schema) -> Self:
+        """The model of the first columns, which `schema` names, with the rest integrated out."""
+        model = copy.copy(self)
+        model.distribution = Leading(self._fitted_distribution(), schema.n_features)
+        model.schema = schema
+        return model
 
     def impute(self, X: Any, *, n_threads: int | None = None) -> Any:
         """A copy of X with each gap replaced by its conditional mean."""
@@ -92,11 +115,15 @@ class CovariateModel(ABC):
             refuse_infinity(values, schema)
             return write(method(self.given(Table(values, schema))), schema, X)
 
+    def _screened_estimate(self, values: np.ndarray, groups: Indices | None) -> Distribution:
+        """`_estimate`, without the outliers if the model is guarded."""
+        return self._guarded_estimate(values) if self._guarded else self._estimate(values)
+
     def _guarded_estimate(self, values: np.ndarray) -> FittedGaussian:
         screened, fences = screen(values)
         return self._estimate(screened).with_fences(fences)
 
-    def _fitted_distribution(self) -> FittedGaussian:
+    def _fitted_distribution(self) -> Any:
         if self.distribution is None:
             raise ValueError(f"This {type(self).__name__} model is not fitted: call fit(X) first.")
         return self.distribution

@@ -42,6 +42,27 @@ class Conditional:
         variances = self.distribution.contrast_variances
         return self._by_blocks(lambda block: variances(block, coef), (len(self.table),))
 
+    def contrast_covariances(self, coef: Array) -> Array:
+        """Cov(x, x'coef), for each entry: 0 where it is observed."""
+        covariances = self.distribution.contrast_covariances
+        return self._by_blocks(lambda block: covariances(block, coef), self.table.values.shape)
+
+    def marginal_std(self) -> Array:
+        """Each column's standard deviation, as if it had no missing entries."""
+        return self.distribution.marginal_std()
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        """A completed table, with each row's missing entries drawn jointly."""
+        table, out = self.table, np.empty(self.table.values.shape)
+        blocks = self.distribution.blocks(len(table))
+        parallel_map(
+            lambda task: np.copyto(
+                out[task[0]], self.distribution.draw(table.rows(task[0]), task[1])
+            ),
+            zip(blocks, rng.spawn(len(blocks)), strict=True),
+        )
+        return out
+
     def _by_blocks(self, compute: Callable[[Table], Array], shape: tuple[int, ...]) -> Array:
         out = np.empty(shape)
         parallel_map(

@@ -1,20 +1,26 @@
 """Imputation in one call."""
 
-import copy
 from typing import Any
 
 import numpy as np
 
 from .._inputs.parsed import Table
+from .._inputs.splits import read_groups
 from .._inputs.tables import write_table
 from .._util.threads import use_threads
 from ._auto import Auto
 from ._base import CovariateModel
-from ._resolve import as_model
+from ._limits.options import Censoring
+from ._resolve import as_model, fitted_model
 
 
 def impute(
-    X: Any, covariates: str | CovariateModel = "auto", *, n_threads: int | None = None
+    X: Any,
+    covariates: str | CovariateModel = "auto",
+    *,
+    censored: Censoring = "auto",
+    groups: Any = None,
+    n_threads: int | None = None,
 ) -> Any:
     """A copy of X with each gap replaced by its conditional mean.
 
@@ -26,10 +32,12 @@ def impute(
     if model.fitted:
         return model.impute(X, n_threads=n_threads)
     table = Table.read(X)
-    values = table.values
+    values, codes = table.values, read_groups(groups, X, len(table))
     with use_threads(n_threads, values.size):
         if isinstance(model, Auto) and not np.isnan(values.min()):
             completed = np.array(values, dtype=np.float64, order="C")
         else:
-            completed = copy.copy(model).fit(table).given(table).mean()
+            completed = (
+                fitted_model(model, table, censored=censored, groups=codes).given(table).mean()
+            )
     return write_table(completed, table.schema, X)

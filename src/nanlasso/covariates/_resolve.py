@@ -5,18 +5,22 @@ from typing import Any
 
 from .._inputs.parsed import Table
 from .._inputs.schema import Schema
+from .._util.types import Indices
 from ._auto import Auto
 from ._base import CovariateModel
+from ._limits.options import Censoring
 
 
-def fitted_model(covariates: Any, table: Table) -> CovariateModel:
+def fitted_model(
+    covariates: Any, table: Table, *, censored: Censoring = "auto", groups: Indices | None = None
+) -> CovariateModel:
     """A fitted model for this table, which later changes to the caller's model do not touch.
 
     "auto" and an unfitted model are fitted to it. A fitted one is checked against it.
     """
     model = copy.copy(as_model(covariates))
     if not model.fitted:
-        return model.fit(table)
+        return model.fit(table, censored=censored, groups=groups)
     model.given(table)
     schema = table.schema
     unnamed = Schema(schema.n_features).feature_names

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 
+import numpy as np
+
 from ..._inputs.parsed import Table
 from ..._util.types import Array
 
@@ -22,6 +24,10 @@ class Distribution(ABC):
         """The rows, in blocks of the size that suits the methods below."""
 
     @abstractmethod
+    def marginal_std(self) -> Array:
+        """Each column's standard deviation, as if it had no missing entries."""
+
+    @abstractmethod
     def impute(self, block: Table, out: Array) -> None:
         """Write the block to `out`, with E[x | observed] at each missing entry."""
 
@@ -30,5 +36,19 @@ class Distribution(ABC):
         """SD(x | observed), which is 0 at an observed entry."""
 
     @abstractmethod
+    def contrast_covariances(self, block: Table, coef: Array) -> Array:
+        """Cov(x, x'coef | observed), which is 0 at an observed entry."""
+
     def contrast_variances(self, block: Table, coef: Array) -> Array:
         """Var(x'coef | observed), for each row."""
+        return np.maximum(self.contrast_covariances(block, coef) @ coef, 0)
+
+    @abstractmethod
+    def draw(self, block: Table, rng: np.random.Generator) -> Array:
+        """The block, with each row's missing entries drawn jointly given its observed ones."""
+
+    def completed(self, block: Table) -> Array:
+        """`impute`, into a new array."""
+        out = np.empty(block.values.shape)
+        self.impute(block, out)
+        return out

@@ -46,6 +46,9 @@ class FittedGaussian(Distribution):
     def n_features(self) -> int:
         return len(self.mean)
 
+    def marginal_std(self) -> Array:
+        return self.scale
+
     def with_fences(self, fences: Array) -> "FittedGaussian":
         return replace(
             self, fences=fences, partner=self.partner and self.partner.with_fences(fences)
@@ -115,9 +118,7 @@ class FittedGaussian(Distribution):
         deviations = np.sqrt(self.law.variances(unknown)) * self._spread
         if self.spread is not None:
             np.minimum(deviations, 1, out=deviations)
-        if self._position is not None:
-            deviations = deviations[:, self._position]
-        own = deviations * self.scale * np.isnan(block.values)
+        own = self._in_units(deviations) * np.isnan(block.values)
         return own + self.share * (self.partner.std(block) - own) if self.partner else own
 
     def contrast_variances(self, block: Table, coef: Array) -> Array:
@@ -125,6 +126,22 @@ class FittedGaussian(Distribution):
         own = self.law.contrast_variances(np.isnan(self._standardise(block.values)), contrast)
         other = self.partner.contrast_variances(block, coef) if self.partner else own
         return own + self.share * (other - own)
+
+    def contrast_covariances(self, block: Table, coef: Array) -> Array:
+        unknown = np.isnan(self._standardise(block.values))
+        contrast = (coef * self.scale)[self._index] * self._spread
+        return self._in_units(self.law.solve(unknown, unknown * contrast) * self._spread)
+
+    def draw(self, block: Table, rng: np.random.Generator) -> Array:
+        noise = self.law.draw(np.isnan(self._standardise(block.values)), rng) * self._spread
+        drawn = np.clip(self.completed(block) + self._in_units(noise), *self._bounds)
+        return np.where(np.isnan(block.values), drawn, block.values)
+
+    def _in_units(self, deviations: Array) -> Array:
+        """Deviations from the law's mean, in the columns and units of the data."""
+        return self.scale * (
+            deviations if self._position is None else deviations[:, self._position]
+        )
 
     def _fill_trusting(self, Z: Array) -> None:
         """`law.fill`, if it cannot overflow."""

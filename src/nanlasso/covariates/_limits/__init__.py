@@ -1,0 +1,1 @@
+"""Detection limits: missing entries that are known to lie below or above a value."""

@@ -40,7 +40,7 @@ def _model(model: Record, arrays: Arrays) -> Record:
     distribution = _gaussian(model, "fit.covariates", arrays)
     if "partner" in model:
         partner = _gaussian(model["partner"], "fit.covariates.partner", arrays)
-        distribution |= {"partner": partner, "share": model["share"]}
+        distribution = _record("Average", first=distribution, second=partner, share=model["share"])
     return _record(model["model"], **attributes, distribution=distribution)
 
 

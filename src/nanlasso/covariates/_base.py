@@ -13,7 +13,7 @@ from .._inputs.schema import Schema
 from .._inputs.splits import read_groups
 from .._inputs.tables import read_matrix, refuse_infinity, write_features, write_table
 from .._util.threads import use_threads
-from .._util.types import Array, Indices
+from .._util.types import Array, Indices, TableLike, VectorLike
 from ._conditional import Conditional
 from ._fitted.base import Distribution
 from ._fitted.gaussian import FittedGaussian
@@ -31,11 +31,11 @@ class CovariateModel(ABC):
     """
 
     schema: Schema | None = None
-    distribution: Any = None
+    distribution: Distribution | None = None
 
     @abstractmethod
     def _estimate(self, X: np.ndarray) -> FittedGaussian:
-        """Estimate the parameters from a validated array with gaps, which must not be changed."""
+        """Estimate the parameters from a validated array with NaN, which must not be changed."""
 
     @property
     def _guarded(self) -> bool:
@@ -65,10 +65,10 @@ class CovariateModel(ABC):
 
     def fit(
         self,
-        X: Any,
+        X: TableLike | Table,
         *,
         censored: Censoring = "auto",
-        groups: Any = None,
+        groups: VectorLike | None = None,
         n_threads: int | None = None,
     ) -> Self:
         """Estimate the model from a table with missing entries, or from a parsed `Table`.
@@ -89,12 +89,12 @@ class CovariateModel(ABC):
         model.schema = schema
         return model
 
-    def impute(self, X: Any, *, n_threads: int | None = None) -> Any:
-        """A copy of X with each gap replaced by its conditional mean."""
+    def impute(self, X: TableLike, *, n_threads: int | None = None) -> Any:
+        """A copy of X with each missing entry replaced by its conditional mean."""
         return self._on_table(Conditional.mean, write_table, X, n_threads)
 
-    def conditional_std(self, X: Any, *, n_threads: int | None = None) -> Any:
-        """A table like X of each gap's conditional standard deviation, with 0 where observed."""
+    def conditional_std(self, X: TableLike, *, n_threads: int | None = None) -> Any:
+        """A table like X of conditional standard deviations, with 0 at the observed entries."""
         return self._on_table(Conditional.std, write_features, X, n_threads)
 
     def given(self, table: Table) -> Conditional:

@@ -8,6 +8,7 @@ from .._inputs.parsed import Table
 from .._inputs.splits import read_groups
 from .._inputs.tables import write_table
 from .._util.threads import use_threads
+from .._util.types import TableLike, VectorLike
 from ._auto import Auto
 from ._base import CovariateModel
 from ._limits.options import Censoring
@@ -15,14 +16,14 @@ from ._resolve import as_model, fitted_model
 
 
 def impute(
-    X: Any,
+    X: TableLike,
     covariates: str | CovariateModel = "auto",
     *,
     censored: Censoring = "auto",
-    groups: Any = None,
+    groups: VectorLike | None = None,
     n_threads: int | None = None,
 ) -> Any:
-    """A copy of X with each gap replaced by its conditional mean.
+    """A copy of X with each missing entry replaced by its conditional mean.
 
     Observed entries come back bit for bit, and a data frame comes back as the same kind of frame.
     `covariates` is "auto" or a model from `nanlasso.covariates`. A fitted model is used as it is.

@@ -1,7 +1,6 @@
 """The `covariates` argument of the public calls."""
 
 import copy
-from typing import Any
 
 from .._inputs.parsed import Table
 from .._inputs.schema import Schema
@@ -12,7 +11,11 @@ from ._limits.options import Censoring
 
 
 def fitted_model(
-    covariates: Any, table: Table, *, censored: Censoring = "auto", groups: Indices | None = None
+    covariates: str | CovariateModel,
+    table: Table,
+    *,
+    censored: Censoring = "auto",
+    groups: Indices | None = None,
 ) -> CovariateModel:
     """A fitted model for this table, which later changes to the caller's model do not touch.
 
@@ -38,7 +41,7 @@ def fitted_model(
     return model
 
 
-def as_model(covariates: Any) -> CovariateModel:
+def as_model(covariates: object) -> CovariateModel:
     """The caller's own model, or a new `Auto`."""
     if isinstance(covariates, CovariateModel):
         return covariates

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._inputs.parsed import Table
 from ..._util.types import Array
+from ..._util.validation import require
 from .base import Distribution
 
 
@@ -22,8 +23,7 @@ class Average(Distribution):
     share: float
 
     def validate(self) -> None:
-        if self.first.n_features != self.second.n_features or not 0 <= self.share <= 1:
-            raise ValueError("The covariate model's average is damaged.")
+        require(self.first.n_features == self.second.n_features and 0 <= self.share <= 1, "average")
 
     @property
     def n_features(self) -> int:

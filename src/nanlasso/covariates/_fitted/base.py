@@ -1,13 +1,20 @@
 """The one definition of what a fitted covariate model is."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..._inputs.parsed import Table
 from ..._util.types import Array
 
+if TYPE_CHECKING:
+    from .gaussian import FittedGaussian
 
+
+@dataclass(frozen=True, eq=False)
 class Distribution(ABC):
     """A distribution of whole rows, in the data's own units.
 
@@ -52,3 +59,17 @@ class Distribution(ABC):
         out = np.empty(block.values.shape)
         self.impute(block, out)
         return out
+
+    def map_gaussians(self, change: Callable[["FittedGaussian"], "Distribution"]) -> "Distribution":
+        """A copy, with `change` applied to each Gaussian that this distribution is made of."""
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        changed = {
+            name: part.map_gaussians(change)
+            for name, part in parts.items()
+            if isinstance(part, Distribution)
+        }
+        return replace(self, **changed)
+
+    def with_fences(self, fences: Array) -> "Distribution":
+        """A copy that tests entries outside the 2 x p `fences` for being outliers."""
+        return self.map_gaussians(lambda gaussian: replace(gaussian, fences=fences))

@@ -1,5 +1,6 @@
 """A fitted model's parameters, and their use on a block of rows in the data's own units."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,12 +10,13 @@ from ..._inputs.parsed import Table
 from ..._kernels.gaussian import columns as kernel
 from ..._util.moments import as_block, reciprocal, subset
 from ..._util.threads import even_blocks, row_blocks
-from ..._util.types import Array
+from ..._util.types import Array, Indices
+from ..._util.validation import require, require_array
 from .._laws.base import Law
 from .._outliers.guard import Guard
 from .base import Distribution
 
-#: A reading this many standard deviations out could overflow a law's arithmetic.
+#: An entry this many standard deviations out could overflow a law's arithmetic.
 FARTHEST = 1e280
 
 
@@ -30,8 +32,8 @@ class FittedGaussian(Distribution):
     law: Law
     #: The columns that the law covers, in its order; at least one. The rest have a scale of 0.
     #: None is all of them.
-    columns: np.ndarray | None = None
-    #: 2 x p. An entry outside its column's fences is trusted only if its row bears it out.
+    columns: Indices | None = None
+    #: 2 x p. An entry outside its column's fences is an outlier if its row contradicts it.
     fences: Array | None = None
     #: 2 x p. Imputations are clipped to these.
     bounds: Array | None = None
@@ -41,6 +43,23 @@ class FittedGaussian(Distribution):
     #: A second model, which has this share in an average of the two.
     partner: "FittedGaussian | None" = None
     share: float = 0.0
+
+    def validate(self) -> None:
+        p = len(self.mean)
+        require_array(self.mean, (p,), "column means")
+        require_array(self.scale, (p,), "column scales")
+        require((self.scale >= 0).all(), "column scales")
+        for limits in self.fences, self.bounds:
+            if limits is not None:
+                require_array(limits, (2, p), "fences or bounds", finite=False)
+        size = self.law.n_features
+        require(self._index.shape == (size,), "columns")
+        require(0 < size == len(np.intersect1d(self._index, np.arange(p))), "columns")
+        require_array(self._spread, (size,), "spread")
+        require((self._spread >= 0).all(), "spread")
+
+    def map_gaussians(self, change: Callable[["FittedGaussian"], Distribution]) -> Distribution:
+        return change(self)
 
     @property
     def n_features(self) -> int:
@@ -112,7 +131,7 @@ class FittedGaussian(Distribution):
             out -= self.share * (out - other)  # exactly nothing, where the entry is observed
 
     def std(self, block: Table) -> Array:
-        """Each gap's standard deviation given the trusted entries of its row, and 0 elsewhere."""
+        """Each missing entry's standard deviation given its row without outliers."""
         Z = self._standardise(block.values)
         unknown = self._guard.fill(Z) if self._guard else np.isnan(Z)
         deviations = np.sqrt(self.law.variances(unknown)) * self._spread

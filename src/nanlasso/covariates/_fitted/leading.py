@@ -7,6 +7,7 @@ import numpy as np
 from ..._inputs.parsed import Table
 from ..._inputs.schema import Schema
 from ..._util.types import Array
+from ..._util.validation import require
 from .base import Distribution
 
 
@@ -18,8 +19,7 @@ class Leading(Distribution):
     size: int
 
     def validate(self) -> None:
-        if not 0 < self.size <= self.joint.n_features:
-            raise ValueError("The covariate model's number of columns is damaged.")
+        require(0 < self.size <= self.joint.n_features, "number of columns")
 
     @property
     def n_features(self) -> int:

@@ -1,4 +1,4 @@
-"""Find the readings that are too wild to estimate a model from, before there is a model."""
+"""Find cellwise outliers before there is a model, after Rousseeuw and Van den Bossche (2018)."""
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from ..._util.types import Array, Mask
 
 # Distances are in units of a column's reach: on each side of its median, the distance that covers
 # nine tenths of the values on that side. For a Gaussian, that is 1.64 standard deviations.
+#: A fitted model tests an entry beyond this distance against its row: see `Guard`.
 FENCE = 1.75
+#: An entry beyond this distance is left out of the estimate, unless its row explains it.
 FAR = 3.0
 FEWEST_VALUES = 10
 SAMPLE_ROWS = 4096
-#: A far reading can be borne out by the few columns, of those in its window, most like its own.
+#: A far entry can be explained by the few columns, of those in its window, most like its own.
 PARTNERS = 8
 WINDOW = 2048
 LEAST_CORRELATION = 0.3
@@ -24,23 +26,23 @@ LEAST_CORRELATION = 0.3
 
 @np.errstate(over="ignore", invalid="ignore")  # values that large are refused later
 def screen(X: np.ndarray) -> tuple[np.ndarray, Array]:
-    """X with gaps for its wild readings (X itself if there are none), and the columns' fences.
+    """X with NaN for its outliers (X itself if there are none), and the columns' fences.
 
-    A wild reading is far out in its column, while the columns that move with it are not, or
+    An outlier is far out in its column, while the columns that move with it are not, or
     else nearly its whole row is.
     """
     sample = random_rows(X, SAMPLE_ROWS)
     summary = _median_and_reach(sample)
     rows, columns = _far(X, summary[0] + FAR * summary[1:])
 
-    def wild(window: slice) -> np.ndarray:
+    def outliers(window: slice) -> np.ndarray:
         inside = np.flatnonzero((window.start <= columns) & (columns < window.stop))
         if not len(inside):
             return inside
         places = rows[inside], columns[inside] - window.start
-        return inside[~_borne_out(X[:, window], *places, sample[:, window], summary[:, window])]
+        return inside[~_explained(X[:, window], *places, sample[:, window], summary[:, window])]
 
-    found = np.concatenate(parallel_map(wild, row_blocks(X.shape[1], 1, WINDOW)))
+    found = np.concatenate(parallel_map(outliers, row_blocks(X.shape[1], 1, WINDOW)))
     screened = X
     if len(found):
         screened = by_blocks(X.shape, X.dtype, lambda part: X[part])
@@ -56,13 +58,13 @@ def _median_and_reach(X: np.ndarray) -> Array:
     below, above = median - low, high - median
     known = (count >= FEWEST_VALUES) & (below + above > 0)
     below, above = np.where(below > 0, below, above), np.where(above > 0, above, below)
-    # A reach from few values is uncertain, so the readings get the benefit of the doubt.
+    # A reach from few values is uncertain, so the entries get the benefit of the doubt.
     reach = np.where(known, [below, above], np.inf) * (1 + 20 / np.maximum(count, 1))
     return np.array([median, -reach[0], reach[1]])
 
 
 def _far(X: np.ndarray, limits: Array) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and columns of the readings beyond their columns' limits."""
+    """The rows and columns of the entries beyond their columns' limits."""
 
     def places(part: slice) -> np.ndarray:
         return np.flatnonzero(beyond(as_block(X[part]), limits)) + part.start * X.shape[1]
@@ -71,38 +73,38 @@ def _far(X: np.ndarray, limits: Array) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _distances(X: np.ndarray, summary: Array) -> Array:
-    """Signed distances from the median, in units of the reach on that side. 0 for a gap."""
+    """Signed distances from the median, in units of the reach on that side. 0 for NaN."""
     deviation = X - summary[0]
     return np.fmax(deviation, 0) / summary[2] - np.fmin(deviation, 0) / summary[1]
 
 
-def _borne_out(
+def _explained(
     X: np.ndarray, rows: np.ndarray, columns: np.ndarray, sample: np.ndarray, summary: Array
 ) -> Mask:
     """Whether each entry's partner columns are far out too, in the same row and direction."""
     affected, which = np.unique(columns, return_inverse=True)
     partners, signs = (each[which] for each in _partners(sample, summary, affected))
     own = _distances(X[rows, columns], summary[:, columns])
-    readings = X[rows[:, None], partners]
-    support = _distances(readings, summary[:, partners]) * signs * np.sign(own)[:, None]
+    values = X[rows[:, None], partners]
+    support = _distances(values, summary[:, partners]) * signs * np.sign(own)[:, None]
     support = np.sort(np.maximum(support, 0), axis=1)
-    # The strongest witness may be wild itself, so it counts only where there are few.
-    witnesses = np.sum((signs != 0) & ~np.isnan(readings), axis=1)
+    # The strongest witness may be an outlier itself, so it counts only where there are few.
+    witnesses = np.sum((signs != 0) & ~np.isnan(values), axis=1)
     trusted = support[np.arange(len(rows)), np.where(witnesses > 2, -2, -1)]
     in_proportion = (np.abs(own) / FAR) ** (2 / 3) <= trusted
-    borne_out = in_proportion | (_crowded(rows, len(X)) & (support[:, -1] > FAR))
-    return borne_out & ~_ruined(X, rows, np.abs(own))
+    explained = in_proportion | (_crowded(rows, len(X)) & (support[:, -1] > FAR))
+    return explained & ~_outlying_row(X, rows, np.abs(own))
 
 
-def _ruined(X: np.ndarray, rows: np.ndarray, distances: Array) -> Mask:
-    """Whether most of each far reading's row is very far out, as in a row of -999."""
+def _outlying_row(X: np.ndarray, rows: np.ndarray, distances: Array) -> Mask:
+    """Whether most of each far entry's row is very far out, as in a row of -999."""
     affected, which = np.unique(rows, return_inverse=True)
     observed = X.shape[1] - np.isnan(X[affected]).sum(axis=1)
     return (2 * np.bincount(which, distances > 2 * FAR) > observed)[which]
 
 
 def _crowded(rows: np.ndarray, n: int) -> Mask:
-    """Whether each far reading's row has more of them than accidents would put in any row."""
+    """Whether each far entry's row has more of them than accidents would put in any row."""
     counts = np.bincount(rows)
     log_factorials = np.cumsum(np.log(np.maximum(np.arange(counts.max() + 1), 1)))
     # If accidents strike at a rate r in each of n rows, at most n r^k / k! rows get k of them.
@@ -123,7 +125,7 @@ def _partners(
         seen = ~np.isnan(sample[:, part])
         count = np.maximum(seen.sum(axis=0), 1).astype(np.float32)
         block -= seen * (block.sum(axis=0) / count)
-        # Dividing by the share observed makes up for the gaps, if they fall independently.
+        # Dividing by the share observed makes up for missing entries, if they are independent.
         squares = np.maximum(np.einsum("ij,ij->j", block, block), 1)
         tame[:, part] = block / np.sqrt(squares * count / n)
 

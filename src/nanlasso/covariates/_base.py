@@ -15,13 +15,14 @@ from .._inputs.tables import read_matrix, refuse_infinity, write_features, write
 from .._util.threads import use_threads
 from .._util.types import Array, Indices, TableLike, VectorLike
 from ._conditional import Conditional
+from ._fitted.average import Average
 from ._fitted.base import Distribution
 from ._fitted.gaussian import FittedGaussian
 from ._fitted.leading import Leading
 from ._limits.options import Censoring
 from ._outliers.screen import screen
 
-__all__ = ["CovariateModel", "FittedGaussian"]
+__all__ = ["Average", "CovariateModel", "FittedGaussian"]
 
 
 class CovariateModel(ABC):

@@ -14,8 +14,11 @@ ROUNDINGS = {np.dtype(np.float64): 32, np.dtype(np.float32): 4}
 #: Imputing narrows a column, and standardising must not blow a nearly empty one up again. So its
 #: scale is at least this share of the standard deviation that it would have if complete.
 LEAST_SHARE = 0.7
-#: From few values that deviation is uncertain, and is taken at its upper 90% confidence limit.
-CONFIDENCE = 0.9
+#: From few values that deviation is uncertain, and is taken at its upper confidence limit.
+CONFIDENCE = 0.999
+#: A column with fewer values than this, and than this share of the rows, has too few for the folds
+#: to judge. Its gain is cut so far that it enters only where it has no penalty.
+FEWEST_VALUES, FEWEST_SHARE, CUT = 10, 0.2, 1e-9
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,8 @@ class Scaling:
         if not self.fit_intercept:
             sizes = np.where(constant & (self.observed.count > 1), np.abs(centre), sizes)
             centre, y_centre = np.zeros_like(centre), 0.0
-        gain = reciprocal(sizes, 0.0) if self.standardize else np.sign(sizes)
+        thin = self.observed.count < min(FEWEST_VALUES, FEWEST_SHARE * self.n_rows)
+        gain = reciprocal(sizes, 0.0) * CUT**thin if self.standardize else np.sign(sizes)
         return Units(centre, gain, y_centre, scales)
 
     def _constant(self) -> Mask:

@@ -1,7 +1,7 @@
 """`fit` and `predict` for Dask arrays, with more rows than one machine holds."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from math import isqrt
 from numbers import Integral
 from operator import add
@@ -37,7 +37,7 @@ from ._util.moments import Moments, column_moments
 from ._util.threads import use_threads
 from ._util.types import Array, Indices, PenaltyFactors, Seed, VectorLike
 from .covariates._base import CovariateModel
-from .covariates._fitted.gaussian import FittedGaussian
+from .covariates._limits.options import Censoring
 from .covariates._resolve import as_model, fitted_model
 
 __all__ = ["MAX_COLUMNS", "fit", "predict"]
@@ -55,6 +55,7 @@ def fit(
     family: Literal["auto"] | FamilyName = "auto",
     alpha: float | None = None,
     covariates: Literal["auto"] | CovariateModel = "auto",
+    censored: Censoring = "auto",
     standardize: bool = True,
     fit_intercept: bool = True,
     cv: int | VectorLike = 5,
@@ -114,8 +115,9 @@ def fit(
         check_magnitude(found.observed.scale.max(), "X")
         least = least_sizes(alpha, settings.penalty_factor, found.response.scale[0])
         refuse_lost_columns(found.observed.scale, least, schema)
+    learn = partial(_sampled_model, covariates, censored, everywhere=found.everywhere)
     with use_threads(n_threads):
-        model = _sampled_model(covariates, sample.values, found.everywhere, schema)
+        model = learn(sample.values)
         rows = sample.usable
         missingness = Missingness()
         if len(rows):
@@ -127,7 +129,7 @@ def fit(
             splits = [Split(len(codes), np.flatnonzero(codes == k)) for k in range(dealer.n_folds)]
             for known, members in shared_training(splits):
                 own = sample.values[known if known.any() else slice(None)]
-                unseen += [_sampled_model(covariates, own, found.everywhere, schema)] * len(members)
+                unseen += [learn(own)] * len(members)
     del sample
     dtype = np.dtype(np.float32 if X.dtype == np.float32 else np.float64)
     scaling = Scaling(standardize, fit_intercept, found.observed, found.n_usable, dtype)
@@ -274,20 +276,13 @@ def _total(combine: Callable[[Any, Any], Any], terms: list[Any]) -> Any:
 
 
 def _sampled_model(
-    covariates: Any, sample: np.ndarray, everywhere: Moments, schema: Schema
+    covariates: Any, censored: Censoring, sample: np.ndarray, everywhere: Moments
 ) -> CovariateModel:
     """A model of the sample. Columns that the sample says too little of get their overall mean."""
+    schema = Schema(sample.shape[1])
     if as_model(covariates).fitted:
-        return fitted_model(covariates, Table(sample, schema))
+        return fitted_model(covariates, Table(sample, schema), censored=censored)
     seen = column_moments(sample)
     thin = (seen.count < everywhere.count) & ((seen.count < FEWEST_VALUES) | (seen.scale == 0))
-    sample = np.where(thin, np.nan, sample) if thin.any() else sample
-
-    def mended(estimate: FittedGaussian) -> FittedGaussian:
-        mean = np.where(thin, everywhere.mean, estimate.mean)
-        return replace(estimate, mean=mean, partner=estimate.partner and mended(estimate.partner))
-
-    model = fitted_model(covariates, Table(sample, schema))
-    assert model.distribution
-    model.distribution = mended(model.distribution)
-    return model
+    sample = np.where(thin, everywhere.mean, sample) if thin.any() else sample
+    return fitted_model(covariates, Table(sample, schema), censored=censored)

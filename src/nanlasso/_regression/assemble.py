@@ -35,7 +35,7 @@ def assemble(
     eta = sample.predictors(as_path(regression.coef, regression.intercept))[:, 0]
     shifts, baseline = np.zeros(data.schema.n_features), None
     cv = regression.cv if incomplete else None
-    if cv and (effects := missing_effects(values, sample, eta, validation, plan.rule)):
+    if cv and (effects := missing_effects(values, sample, eta, validation)):
         shifts, eta = effects.shifts, eta + effects.fitted
         cv = replace(cv, error=cv.error - effects.gain)
         regression = replace(regression, intercept=regression.intercept + effects.intercept, cv=cv)

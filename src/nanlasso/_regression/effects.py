@@ -13,8 +13,9 @@ from .._solver.problem import Settings
 from .._util.moments import reciprocal
 from .._util.threads import parallel_map, row_blocks
 from .._util.types import Array, Indices
-from .cv import Rule, cross_validate
+from .cv import cross_validate
 from .folds import Validation
+from .refits import EXCLUDED
 from .samples import RowSample, as_path
 from .scores import gain_and_se
 
@@ -22,6 +23,8 @@ from .scores import gain_and_se
 LEVEL = 0.01
 #: The indicators are kept if they lower the held-out deviance by this many standard errors.
 EVIDENCE = 2.0
+#: Of the indicators, only the first on the path are kept: those that bring this share of the gain.
+NEEDED = 0.9
 #: With more incomplete columns than this, only those that pass the test are tried, the best first.
 MOST_COLUMNS = 200
 
@@ -39,7 +42,7 @@ class MissingEffects:
 
 
 def missing_effects(
-    values: np.ndarray, sample: RowSample, eta: Array, validation: Validation, rule: Rule
+    values: np.ndarray, sample: RowSample, eta: Array, validation: Validation
 ) -> MissingEffects | None:
     """`values` are the sample's rows with their NaN, and `eta` is the main regression's fit."""
     columns = _candidates(values, sample, eta)
@@ -54,12 +57,16 @@ def missing_effects(
         rest = replace(sample, X=indicators, y=sample.y - eta)
     else:
         rest = replace(sample, X=indicators, offset=eta)
-    settings, folds = Settings(), Validation(validation.splits)
+    folds = Validation(validation.splits)
     arranged = folds.folds(rest)
-    search = cross_validate(arranged, settings, rule)
-    coef, intercept = search.path.coefs[search.chosen], search.path.intercepts[search.chosen]
+    search = cross_validate(arranged, Settings(), "min")
+    gains = search.cv.mean[0] - search.cv.mean
+    needed = search.path.coefs[np.argmax(gains >= NEEDED * gains.max())] != 0
+    settings = Settings(penalty_factor=np.where(needed, 1, EXCLUDED))
 
-    alphas = search.path.alphas[[search.chosen]]
+    alphas = np.array([search.cv.alpha_min])
+    found = arranged.whole.problem(settings).solve(alphas[0])
+    coef, intercept = found.coef, found.intercept
     fits = parallel_map(lambda fold: fold.train(settings).sparse_path(alphas), arranged.folds)
     gain, se = gain_and_se(folds.tests(rest), [as_path(0 * coef, 0)] * len(fits), fits)
     if not (gain > EVIDENCE * se and coef.any()):

@@ -14,6 +14,7 @@ from .._util.progress import show_progress
 from .._util.threads import use_threads
 from .._util.types import FoldsLike, Indices, PenaltyFactors, Seed, TableLike, VectorLike
 from ..covariates._base import CovariateModel
+from ..covariates._limits.options import Censoring
 from ..covariates._resolve import as_model, fitted_model
 from .assemble import assemble
 from .cv import Rule
@@ -36,6 +37,7 @@ def fit(
     method: Method = "lasso",
     alpha: float | None = None,
     covariates: Literal["auto"] | CovariateModel = "auto",
+    censored: Censoring = "auto",
     standardize: bool = True,
     fit_intercept: bool = True,
     cv: FoldsLike = 5,
@@ -76,6 +78,9 @@ def fit(
         cross-validation for "lasso", and from `penalty.quantile` for "sqrt".
     covariates
         "auto", or a model from `nanlasso.covariates`. A fitted model is used as it is.
+    censored
+        "auto" finds hard detection limits. "low" or "high" says that the gaps of numeric columns
+        lie beyond such a limit, which may be soft. A dict gives that, or a limit, by column.
     standardize
         Give the completed columns unit variance, so that the penalty treats them alike.
     fit_intercept
@@ -111,7 +116,7 @@ def fit(
     plan = Plan(settings, method, alpha, rule, debias, standardize, centred)
 
     def learn(table: Table, codes: Indices | None) -> CovariateModel:
-        return fitted_model(covariates, table)
+        return fitted_model(covariates, table, censored=censored, groups=codes)
 
     with use_threads(n_threads, data.X.values.size), show_progress(progress):
         splits = data.splits(cv, random_state, X, y, groups) if plan.searches or debias else []

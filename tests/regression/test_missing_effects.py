@@ -1,0 +1,37 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import nanlasso
+from nanlasso.covariates import Independent
+
+
+def table(seed, shift, n=1500):
+    """Rows that lack the fourth and fifth columns have y higher by `shift`."""
+    rng = np.random.default_rng(seed)
+    X, silent = rng.standard_normal((n, 8)), rng.random(n) < 0.25
+    y = X[:, 0] - X[:, 1] + shift * silent + rng.standard_normal(n)
+    X[silent, 3:5] = np.nan
+    X[rng.random(n) < 0.2, 6] = np.nan
+    return pd.DataFrame(X, columns=list("abcdefgh")), y, silent
+
+
+def test_a_gap_that_predicts_y_shifts_the_prediction_and_not_the_coefficients():
+    (X, y, _), (new, truth, silent) = table(0, 1.5), table(1, 1.5, 5000)
+    fit = nanlasso.fit(X, y)
+    assert_allclose(fit.missing_effects, [0, 0, 0, 0.75, 0.75, 0, 0, 0], atol=0.1)
+    assert_allclose(fit.coef, [1, -1, 0, 0, 0, 0, 0, 0], atol=0.12)
+    errors = fit.predict(new) - truth
+    assert_allclose([errors[silent].mean(), errors[~silent].mean()], 0, atol=0.12)
+    assert fit.cv.error == pytest.approx(np.mean(errors**2), rel=0.1)
+    filled = fit.covariates.impute(new).to_numpy()
+    shifts = new.isna().to_numpy() @ fit.missing_effects
+    assert_allclose(fit.predict(new), filled @ fit.coef + fit.intercept + shifts)
+    assert {"d", "e"} <= set(fit.missingness.informative)
+    assert "a gap shifts the prediction by +0.7" in str(fit)
+
+
+def test_random_gaps_get_no_effect():
+    fits = [nanlasso.fit(*table(seed, 0, 300)[:2], covariates=Independent()) for seed in range(40)]
+    assert not any(fit.missing_effects.any() for fit in fits)

@@ -65,7 +65,7 @@ def test_damage_to_any_array_of_the_model_is_refused(path):
     with np.load(path) as archive:
         arrays = dict(archive)
     for name, array in arrays.items():
-        if ".law." in name:
+        if name.startswith("fit.covariates.") and ".attribute." not in name:
             for damaged in (np.stack([array, array]), array * np.nan, array.ravel()[:0]):
                 np.savez(buffer := io.BytesIO(), **arrays | {name: damaged})
                 with pytest.raises(ValueError, match="damaged"):

@@ -61,7 +61,7 @@ def debiased(
 
     `variances` gives each row's Var(x'coef). `folds` are in the form that served `plain`.
     """
-    alphas, chosen = _grid(plain, plan)
+    alphas, chosen = refit_grid(plain, plan)
     sample, settings = given, plan.settings
 
     def paths_of(folds: Folds) -> list[SparsePath]:
@@ -121,7 +121,7 @@ def debiased(
     )
 
 
-def _grid(plain: Regression, plan: Plan) -> tuple[Array, int]:
+def refit_grid(plain: Regression, plan: Plan) -> tuple[Array, int]:
     """LASSO penalties to try, and the position of the plain fit's among them."""
     if plain.cv is None:
         return np.array([plain.alpha * (plain.sigma if plan.method == "sqrt" else 1)]), 0

@@ -1,5 +1,6 @@
 """The main job: impute, standardise, choose the penalty and solve."""
 
+from dataclasses import replace
 from numbers import Integral
 from typing import Literal, get_args
 
@@ -20,6 +21,7 @@ from .assemble import assemble
 from .cv import Rule
 from .data import RegressionData
 from .folds import Validation
+from .likelihood.route import by_likelihood, takes_likelihood
 from .penalised import Method, Plan
 from .prepare import Prepared, prepare, warn_of_gaps
 from .regress import regress
@@ -128,7 +130,11 @@ def fit(
         validation = _validation(data, prepared, splits, learn if refits else None)
         usable, codes = data.usable_rows, data.usable_groups
         missingness = diagnose(usable, prepared.sample.y, prepared.covariates, loss, codes)
-        regression = regress(prepared, usable, plan, validation)
+        if missingness.depends_on_y and takes_likelihood(asked := as_model(covariates), loss):
+            prepared, regression = by_likelihood(data, prepared, plan, validation, asked, learn)
+            missingness = replace(missingness, likelihood=True)
+        else:
+            regression = regress(prepared, usable, plan, validation)
         result = assemble(regression, prepared, data, plan, validation, missingness)
 
     warn_of_gaps(data.n_without_response, prepared.observed, data.schema)

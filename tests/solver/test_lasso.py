@@ -190,8 +190,7 @@ def test_warm_start(solver):
 def test_a_working_set_past_its_memory_cap_still_converges(memory, order):
     X, y, _ = regression(150, 600, correlation=0, sparsity=40)
     X = np.asarray(X, order=order)
-    problem = Problem(600, Settings())
-    problem.solver.open_data(X, y, None, None, True, memory)
+    problem = Problem.on_data(X, y, None, True, Settings(), memory=memory)
     path = problem.path(problem.grid(20, 0.02))
     objective = Objective(X, y)
     assert max(map(objective.gap, path.coefs, path.alphas)) <= 1e-6
@@ -199,8 +198,7 @@ def test_a_working_set_past_its_memory_cap_still_converges(memory, order):
 
 def test_a_support_within_the_memory_cap_is_solved_exactly():
     X, y, _ = regression(100, 1500, correlation=0.9)
-    problem = Problem(1500, Settings())
-    problem.solver.open_data(X, y, None, None, True, 4e5)  # a Gram matrix of 127 columns
+    problem = Problem.on_data(X, y, None, True, Settings(), memory=4e5)  # a Gram matrix of 127
     assert Objective(X, y).gap(problem.solve(2e-3).coef, 2e-3) < 1e-10
 
 

@@ -1,17 +1,16 @@
 """The public solvers, for complete data. They neither impute nor standardise."""
 
-from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.linalg.blas import dnrm2
 
 from .._inputs.arrays import first_invalid_size, read_per_column, read_vector
 from .._inputs.magnitudes import SMALLEST, least_sizes, refuse_lost_columns
+from .._inputs.schema import Schema
+from .._inputs.sparse import is_sparse, read_sparse, refuse_nonfinite_entries, stored_spreads
 from .._inputs.tables import (
     read_complete,
-    read_response,
     read_table,
     read_weights,
     refuse_nonfinite,
@@ -19,33 +18,47 @@ from .._inputs.tables import (
 from .._util import options as _options
 from .._util.blas_threads import limit_blas
 from .._util.threads import row_blocks
-from .._util.types import Array
+from .._util.types import Array, PenaltyFactors, TableLike, VectorLike
+from .families import GAUSSIAN, FamilyName, Ties, read_family
 from .gram import check_residual, read_gram
+from .outcomes import read_offset
 from .problem import MAX_ITER, N_ALPHAS, NotFiniteError, Problem, Settings, warn_unless_converged
 from .results import Path, Solution, SqrtSolution
 
 Method = Literal["auto", "cd"]
-Factors = ArrayLike | Mapping[str, float]
 
 
 def lasso(
-    X: ArrayLike,
-    y: ArrayLike,
+    X: TableLike,
+    y: VectorLike,
     alpha: float,
     *,
+    family: FamilyName = "gaussian",
+    offset: VectorLike | None = None,
+    ties: Ties = "efron",
     fit_intercept: bool = True,
     tol: float = 1e-6,
     solver: Method = "auto",
-    coef_init: ArrayLike | None = None,
-    sample_weight: ArrayLike | None = None,
-    penalty_factor: Factors | None = None,
+    coef_init: VectorLike | None = None,
+    sample_weight: VectorLike | None = None,
+    penalty_factor: PenaltyFactors | None = None,
     l1_ratio: float = 1.0,
     max_iter: int = MAX_ITER,
 ) -> Solution:
-    """Minimise `|y - intercept - X coef|^2 / (2 n) + alpha |coef|_1`.
+    """Minimise `|y - intercept - X coef|^2 / (2 n) + alpha |coef|_1`, or another family's loss.
 
     Parameters
     ----------
+    X
+        Dense, or scipy sparse with zeros for the absent entries. It is not copied, unless it is
+        sparse and not CSC of float64.
+    family
+        The loss is half the mean deviance, as in glmnet. For "binomial", y has two classes, and the
+        later is modelled. For "cox", y has two columns, time and event, and the intercept is 0.
+    offset
+        A known term of each row's linear predictor, such as the log of its exposure.
+    ties
+        Cox's rule for events at the same time.
     fit_intercept
         If false, the intercept is 0. It is never penalised.
     tol
@@ -55,7 +68,7 @@ def lasso(
     coef_init
         Coefficients to start from.
     sample_weight
-        Turns the mean of the squared residuals into a weighted mean.
+        Turns the mean loss into a weighted mean.
     penalty_factor
         Multiplies each column's penalty, and is not rescaled; 0 leaves a column unpenalised.
     l1_ratio
@@ -64,10 +77,10 @@ def lasso(
         The most sweeps, or active-set rounds, on one working set at one penalty.
     """
     alpha = _options.number(alpha, "alpha")
-    options = penalty_factor, l1_ratio, tol, solver, max_iter
-    values = read_complete(X)
+    options = penalty_factor, l1_ratio, tol, solver, max_iter, read_family(family, ties)
+    values = _read_design(X)
     with limit_blas(values.size):
-        problem = _open(X, values, y, fit_intercept, sample_weight, alpha, options)
+        problem = _open(X, values, y, fit_intercept, sample_weight, offset, alpha, options)
         if coef_init is not None:
             problem.solver.warm_start(read_per_column(coef_init, "coef_init", problem.n_features))
         solution = problem.solve(alpha)
@@ -76,17 +89,20 @@ def lasso(
 
 
 def lasso_path(
-    X: ArrayLike,
-    y: ArrayLike,
-    alphas: ArrayLike | None = None,
+    X: TableLike,
+    y: VectorLike,
+    alphas: VectorLike | None = None,
     *,
+    family: FamilyName = "gaussian",
+    offset: VectorLike | None = None,
+    ties: Ties = "efron",
     fit_intercept: bool = True,
     tol: float = 1e-6,
     solver: Method = "auto",
     n_alphas: int = N_ALPHAS,
     eps: float | None = None,
-    sample_weight: ArrayLike | None = None,
-    penalty_factor: Factors | None = None,
+    sample_weight: VectorLike | None = None,
+    penalty_factor: PenaltyFactors | None = None,
     l1_ratio: float = 1.0,
     max_iter: int = MAX_ITER,
 ) -> Path:
@@ -97,27 +113,27 @@ def lasso_path(
     """
     alphas = _read_alphas(alphas)
     least = None if alphas is None else alphas.min()
-    options = penalty_factor, l1_ratio, tol, solver, max_iter
-    values = read_complete(X)
+    options = penalty_factor, l1_ratio, tol, solver, max_iter, read_family(family, ties)
+    values = _read_design(X)
     with limit_blas(values.size):
-        problem = _open(X, values, y, fit_intercept, sample_weight, least, options)
+        problem = _open(X, values, y, fit_intercept, sample_weight, offset, least, options)
         path = _trace(problem, alphas, n_alphas, eps)
     warn_unless_converged(path.gaps.max(), tol)
     return path
 
 
 def lasso_path_gram(
-    XtX: ArrayLike,
-    Xty: ArrayLike,
+    XtX: TableLike,
+    Xty: VectorLike,
     yty: float,
     n: float,
-    alphas: ArrayLike | None = None,
+    alphas: VectorLike | None = None,
     *,
     tol: float = 1e-6,
     solver: Method = "auto",
     n_alphas: int = N_ALPHAS,
     eps: float | None = None,
-    penalty_factor: Factors | None = None,
+    penalty_factor: PenaltyFactors | None = None,
     l1_ratio: float = 1.0,
     max_iter: int = MAX_ITER,
 ) -> Path:
@@ -136,15 +152,15 @@ def lasso_path_gram(
 
 
 def sqrt_lasso(
-    X: ArrayLike,
-    y: ArrayLike,
+    X: TableLike,
+    y: VectorLike,
     alpha: float | None = None,
     *,
     fit_intercept: bool = True,
     tol: float = 1e-6,
     solver: Method = "auto",
-    sample_weight: ArrayLike | None = None,
-    penalty_factor: Factors | None = None,
+    sample_weight: VectorLike | None = None,
+    penalty_factor: PenaltyFactors | None = None,
     l1_ratio: float = 1.0,
     max_iter: int = MAX_ITER,
 ) -> SqrtSolution:
@@ -154,48 +170,59 @@ def sqrt_lasso(
     square of the (centred) columns. The other arguments are those of `lasso`.
     """
     alpha = None if alpha is None else _options.number(alpha, "alpha")
-    options = penalty_factor, l1_ratio, tol, solver, max_iter
-    values = read_complete(X)
+    options = penalty_factor, l1_ratio, tol, solver, max_iter, GAUSSIAN
+    values = _read_design(X)
     with limit_blas(values.size):
         problem = _open(
-            X, values, y, fit_intercept, sample_weight, alpha, options, square_root=True
+            X, values, y, fit_intercept, sample_weight, None, alpha, options, square_root=True
         )
         solution = problem.solve_sqrt(alpha)
     warn_unless_converged(solution.gap, tol)
     return solution
 
 
+def _read_design(X: TableLike) -> Any:
+    return read_sparse(X) if is_sparse(X) else read_complete(X)
+
+
 def _open(
-    X: ArrayLike,
-    values: np.ndarray,
-    y: ArrayLike,
+    X: TableLike,
+    values: Any,
+    y: VectorLike,
     centre: bool,
-    sample_weight: ArrayLike | None,
+    sample_weight: VectorLike | None,
+    offset: VectorLike | None,
     least_alpha: float | None,
     options: tuple[Any, ...],
     square_root: bool = False,
 ) -> Problem:
     n, p = values.shape
-    response, weights = read_response(y, X, n), read_weights(sample_weight, X, n)
-    settings = Settings.read(X, p, *options)
+    settings, dense = Settings.read(X, p, *options), isinstance(values, np.ndarray)
+    response, weights = settings.family.read(y, X, n).values, read_weights(sample_weight, X, n)
     try:
-        problem = Problem.on_data(values, response, weights, centre, settings)
+        problem = Problem.on_data(
+            values, response, weights, centre, settings, read_offset(offset, X, n)
+        )
     except NotFiniteError:
-        refuse_nonfinite(X)
-        refuse_nonfinite(y, "y")
+        refuse_nonfinite(X) if dense else refuse_nonfinite_entries(values)
+        refuse_nonfinite(response.ravel(), "y")
         raise
-    least = least_sizes(least_alpha, settings.penalty_factor, 1 if square_root else dnrm2(response))
+    least = least_sizes(
+        least_alpha, settings.penalty_factor, 1 if square_root else dnrm2(response.ravel())
+    )
     if (least if isinstance(least, float) else least.min()) < SMALLEST:
         suspects = np.flatnonzero((problem.column_norms() < SMALLEST) & (least < SMALLEST))
         if (sizes := _spreads(values, suspects, weights, centre)).any():
-            refuse_lost_columns(sizes, least, read_table(X)[1])
+            refuse_lost_columns(sizes, least, read_table(X)[1] if dense else Schema(p))
     return problem
 
 
-def _spreads(X: np.ndarray, columns: np.ndarray, weights: Array | None, centre: bool) -> Array:
+def _spreads(X: Any, columns: np.ndarray, weights: Array | None, centre: bool) -> Array:
     """How far these columns move in the rows that count, found without squares. Others get 0."""
     sizes = np.zeros(X.shape[1])
-    if len(columns):
+    if len(columns) and is_sparse(X):
+        sizes[columns] = stored_spreads(X[:, columns], weights, centre)
+    elif len(columns):
         rows = np.arange(len(X)) if weights is None else np.flatnonzero(weights)
         origin = X[rows[0], columns] * centre
         for block in row_blocks(len(rows), len(columns)):
@@ -204,7 +231,7 @@ def _spreads(X: np.ndarray, columns: np.ndarray, weights: Array | None, centre: 
     return sizes
 
 
-def _read_alphas(alphas: ArrayLike | None) -> Array | None:
+def _read_alphas(alphas: VectorLike | None) -> Array | None:
     if alphas is None:
         return None
     values = read_vector(alphas, "alphas").copy()

@@ -1,5 +1,7 @@
 """A quick proof that columns are far from dependent, so that their Gram matrix loses nothing."""
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
@@ -21,9 +23,7 @@ def gram_is_well_conditioned(gram: Array, norms: Array) -> bool:
     return bool(dpotrf(scaled.T, overwrite_a=True, clean=False)[1] == 0)
 
 
-def rows_are_well_conditioned(
-    X: np.ndarray, weights: Array | None, centre: bool, norms: Array
-) -> bool:
+def rows_are_well_conditioned(X: Any, weights: Array | None, centre: bool, norms: Array) -> bool:
     """The same from a few rows, since the others can only add to every eigenvalue."""
     n, p = X.shape
     shares = np.ones(n) if weights is None else weights / weights.max()
@@ -31,7 +31,8 @@ def rows_are_well_conditioned(
     if p > min(len(rows), MOST_COLUMNS):
         return False
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), 2 * p + 100), dtype=np.intp)]
-    A, own = X[rows].astype(np.float64, copy=False), shares[rows] / shares.sum()
+    sample = X[rows] if isinstance(X, np.ndarray) else X[rows].toarray()
+    A, own = sample.astype(np.float64, copy=False), shares[rows] / shares.sum()
     if centre:
         A -= A[own.argmax()].copy()
         A -= own @ A / own.sum()

@@ -68,6 +68,10 @@ class Family(ABC):
     def mean(self, eta: Array) -> Array:
         """The inverse link: a value, a probability, a rate or a relative risk."""
 
+    def null_intercept(self, y: Array, weights: Array | None, offset: Array | None) -> float:
+        """The best intercept with no coefficients, where the solver must be told it."""
+        return 0.0
+
     def deviance(self, y: Array, eta: Array, weights: Array | None = None) -> Array:
         """The weighted mean deviance of `eta`, or of each of its columns."""
         rows = slice(None) if weights is None else weights > 0
@@ -132,6 +136,19 @@ class Binomial(Family):
     def mean(self, eta: Array) -> Array:
         return 1 / (1 + _exp(-eta))
 
+    def null_intercept(self, y: Array, weights: Array | None, offset: Array | None) -> float:
+        ones, zeros = _total(y, weights), _total(1 - y, weights)
+        log_odds = float(np.log(ones) - np.log(zeros))
+        if offset is None:
+            return log_odds
+        from scipy.optimize import brentq
+
+        def score(intercept: float) -> float:
+            return _total(y - self.mean(offset + intercept), weights)
+
+        low, high = log_odds - offset.max() - 1, log_odds - offset.min() + 1
+        return float(brentq(score, low, high, xtol=1e-14, maxiter=2000))
+
     def row_deviance(self, y: Array, eta: Array) -> Array:
         return 2 * (np.log1p(np.exp(-np.abs(eta))) + (np.maximum(eta, 0) - y * eta))
 
@@ -148,6 +165,12 @@ class Poisson(Family):
 
     def _needed(self, y: Array) -> dict[str, np.ndarray]:
         return {"counts above 0": y > 0}
+
+    def null_intercept(self, y: Array, weights: Array | None, offset: Array | None) -> float:
+        offset = np.zeros(len(y)) if offset is None else offset
+        top = (offset if weights is None else offset[weights > 0]).max()
+        exposure = _total(np.exp(np.minimum(offset - top, 0)), weights)
+        return float(np.log(_total(y, weights) / exposure) - top)
 
     def mean(self, eta: Array) -> Array:
         return _exp(eta)
@@ -205,6 +228,10 @@ class Cox(Family):
 
 
 GAUSSIAN = Gaussian()
+
+
+def _total(values: Array, weights: Array | None) -> float:
+    return float(values.sum() if weights is None else values @ (weights / weights.max()))
 
 
 def _exp(eta: Array) -> Array:

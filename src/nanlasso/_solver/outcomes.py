@@ -13,9 +13,13 @@ from .._util.types import Array
 
 def is_binary(y: Any) -> bool:
     """Whether y is boolean, has both 0 and 1 and nothing else, or is labels and not numbers."""
-    if np.ndim(y) == 2 and np.shape(y)[1] == 2:
-        raise ValueError('y has two columns. If they are times and events, pass family="cox".')
-    cells = read_column(y, "y")
+    cells = as_array(y, "y")
+    if cells.shape[1:] == (2,):
+        raise ValueError(
+            f"y must be one column of values, but it has shape {cells.shape}. If those are times "
+            'and events, pass family="cox".'
+        )
+    cells = read_column(cells if cells.ndim else y, "y")
     if cells.dtype.kind == "b" or len(_declared_levels(y)) == 2:
         return True
     try:
@@ -39,7 +43,7 @@ def _is_number(cell: Level) -> bool:
 
 def _declared_levels(y: Any) -> list[Any]:
     """The categories of a pandas or polars column, in their order."""
-    dtypes = getattr(y, "dtypes", None) if np.ndim(y) == 2 else None
+    dtypes = getattr(y, "dtypes", None) if getattr(y, "ndim", 1) == 2 else None
     dtype = getattr(y, "dtype", None) if dtypes is None else next(iter(dtypes))
     categories: Any = getattr(dtype, "categories", None)
     return categories.to_list() if hasattr(categories, "to_list") else []

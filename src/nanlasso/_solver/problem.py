@@ -1,10 +1,9 @@
 """A validated regression problem, and the calls that run the solver core on it."""
 
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,10 +12,18 @@ from .._kernels.solver.core import Solver
 from .._util import options as _options
 from .._util.threads import stop_byte
 from .._util.types import Array, Indices
+from .._util.warn import warn
 from ..penalty import quantile
 from .conditioning import gram_is_well_conditioned, rows_are_well_conditioned
+from .families import GAUSSIAN, Cox, Family
 from .results import Path, Solution, SqrtSolution
+from .risk_sets import falling_order
+from .separation import LEAST_RANGE, recedes
+from .separation import SeparationError as SeparationError
 from .svd import Found, SvdSolver, TooLargeError, within_limits
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
 
 MAX_ITER = 100_000
 N_ALPHAS = 100
@@ -40,13 +47,14 @@ class NotFiniteError(ValueError):
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """The penalty's shape, and how closely to solve."""
+    """The loss, the penalty's shape, and how closely to solve."""
 
     penalty_factor: Array | None = None
     l1_ratio: float = 1.0
     tol: float = 1e-6
     max_iter: int = MAX_ITER
     descent_only: bool = False
+    family: Family = GAUSSIAN
 
     @classmethod
     def read(
@@ -58,6 +66,7 @@ class Settings:
         tol: float,
         solver: str = "auto",
         max_iter: int = MAX_ITER,
+        family: Family = GAUSSIAN,
     ) -> "Settings":
         """From a public call's arguments. X, or its schema, names the columns."""
         return cls(
@@ -66,6 +75,7 @@ class Settings:
             _options.number(tol, "tol"),
             _options.count(max_iter, "max_iter"),
             _options.choice(solver, "solver", ("auto", "cd")) == "cd",
+            family,
         )
 
 
@@ -105,7 +115,9 @@ class Problem:
         self._alpha_unit = 1.0
         self._means: tuple[Array, float] | None = None
         # What a second opinion starts from: X, y, the weights and fit_intercept, or else X'X.
-        self._data: tuple[np.ndarray, Array, Array | None, bool] | None = None
+        self._data: tuple[np.ndarray | csc_array, Array, Array | None, bool] | None = None
+        self._offset: Array | None = None
+        self._has_optimum = False
         self._gram: Array | None = None
         self._svd_may_help = False
 
@@ -117,14 +129,42 @@ class Problem:
 
     @classmethod
     def on_data(
-        cls, X: np.ndarray, y: Array, weights: Array | None, fit_intercept: bool, settings: Settings
+        cls,
+        X: "np.ndarray | csc_array",
+        y: Array,
+        weights: Array | None,
+        fit_intercept: bool,
+        settings: Settings,
+        offset: Array | None = None,
+        memory: float = 0.0,
     ) -> "Problem":
-        problem = cls(X.shape[1], settings)
-        if not problem.solver.open_data(X, y, weights, settings.penalty_factor, fit_intercept):
+        """X is as `read_complete` or `read_sparse` gives it. `memory` replaces the default cap."""
+        problem, family, intercept = cls(X.shape[1], settings), settings.family, 0.0
+        solver, y = problem.solver, np.ascontiguousarray(y)
+        if isinstance(X, np.ndarray):
+            solver.set_dense(X)
+        else:
+            rows, starts = np.require(X.indices, np.intc, "C"), np.require(X.indptr, np.intp, "C")
+            solver.set_sparse(X.shape[0], X.data, rows, starts)
+        if family.name == "gaussian":
+            y = y if offset is None else y - offset
+        else:
+            family.check(y, weights)
+            offset = None if offset is None else np.ascontiguousarray(offset)
+            if isinstance(family, Cox):
+                fit_intercept = True  # which costs nothing, and centres the columns
+                solver.set_family(family.ties, y, weights, offset, falling_order(y, weights))
+            else:
+                solver.set_family(family.name, y, weights, offset, None)
+            intercept = family.null_intercept(y, weights, offset) if fit_intercept else 0.0
+        factor = settings.penalty_factor
+        if not solver.open_data(y, weights, factor, fit_intercept, intercept, memory):
             raise NotFiniteError("The squares of X or y overflow or underflow. Rescale it.")
-        problem._data = X, y, weights, fit_intercept
+        problem._data, problem._offset = (X, y, weights, fit_intercept), offset
         if not settings.descent_only and settings.max_iter >= MAX_ITER:
-            problem._svd_may_help = within_limits(len(X), X.shape[1], settings.l1_ratio)
+            problem._svd_may_help = family.name == "gaussian" and within_limits(
+                X, settings.l1_ratio
+            )
         return problem
 
     @classmethod
@@ -145,6 +185,7 @@ class Problem:
 
     def solve(self, alpha: float) -> Solution:
         intercept, gap = self.solver.solve(alpha * self._alpha_unit)
+        self._refuse_separation(alpha, gap)
         coef = self._coefs(1)
         if self._means is not None:
             intercept = float(self._means[1] - coef @ self._means[0])
@@ -173,7 +214,31 @@ class Problem:
         """The intercepts and gaps. The coefficients stay in the solver."""
         intercepts, gaps = np.empty(len(alphas)), np.empty(len(alphas))
         self.solver.solve_path(alphas * self._alpha_unit, intercepts, gaps)
+        self._refuse_separation(alphas[-1], gaps[-1])
         return intercepts, gaps
+
+    def _refuse_separation(self, alpha: float, gap: float) -> None:
+        """If the last solution shows signs of it, fit the columns without a penalty alone."""
+        family, factor = self.settings.family, self.settings.penalty_factor
+        if family.name == "gaussian" or self._has_optimum:
+            return
+        free = np.full(self.n_features, alpha == 0) | (factor is not None and factor == 0)
+        if not free.any():
+            return
+        assert self._data is not None
+        (X, y, weights, fit_intercept), offset = self._data, self._offset
+        eta, move = np.empty((2, len(y)))
+        self._solver.last_predictor(eta, move)
+        spread = np.ptp(np.append(eta if offset is None else eta + offset, 0))
+        if spread < LEAST_RANGE and gap <= self.settings.tol:
+            return
+        X = X if free.all() else X[:, np.flatnonzero(free)]
+        alone = Problem.on_data(X, y, weights, fit_intercept, Settings(family=family), offset)
+        alone.solver.solve(0.0)
+        alone.solver.last_predictor(eta, move)
+        if recedes(family, y, weights, eta) or recedes(family, y, weights, move):
+            raise SeparationError
+        self._has_optimum = bool(free.all())
 
     def _spread(self, alphas: Array, intercepts: Array, gaps: Array) -> Path:
         """The path just traced, on all columns, with its failures mended."""
@@ -228,7 +293,9 @@ class Problem:
     @cached_property
     def _svd(self) -> SvdSolver:
         assert self._data is not None
-        return SvdSolver(*self._data, self.settings.penalty_factor, self.settings.l1_ratio)
+        X = self._data[0]
+        X = X if isinstance(X, np.ndarray) else X.toarray()  # which `within_limits` keeps small
+        return SvdSolver(X, *self._data[1:], self.settings.penalty_factor, self.settings.l1_ratio)
 
     def _trusts(self, alpha: Any, gap: Any, square_root: bool = False) -> Any:
         """Whether the kernels' certificate needs no second opinion, for one solution or for each.
@@ -264,8 +331,7 @@ class Problem:
 def warn_unless_converged(gap: Any, tol: float) -> None:
     """Called from the public function, once, with the worst of its gaps."""
     if not gap <= tol:
-        warnings.warn(
+        warn(
             f"The solver stopped at a relative duality gap of {gap:.2g}, above tol={tol:g}.",
             ConvergenceWarning,
-            stacklevel=3,
         )

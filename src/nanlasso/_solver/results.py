@@ -37,7 +37,10 @@ class Path:
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
-    """Held-out mean squared error along the path, and what was chosen from it."""
+    """Held-out mean deviance along the path, and what was chosen from it.
+
+    For the Gaussian family that is the mean squared error.
+    """
 
     alphas: Array
     mean: Array
@@ -48,3 +51,6 @@ class CrossValidation:
     n_folds: int
     #: The error to expect from the returned model on fresh rows.
     error: float
+    #: Of the returned model on held-out rows: for a binary y, and for survival.
+    auc: float | None = None
+    concordance: float | None = None

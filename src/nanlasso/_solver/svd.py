@@ -6,7 +6,7 @@ within the rounding of X's own entries as exact.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.linalg import norm
@@ -38,8 +38,11 @@ class Found(NamedTuple):
     sigma: float = 0.0
 
 
-def within_limits(n: int, p: int, l1_ratio: float) -> bool:
+def within_limits(X: Any, l1_ratio: float) -> bool:
     """Whether a solver may be set up. A solve may still raise TooLargeError."""
+    n, p = X.shape
+    if not isinstance(X, np.ndarray) and n * p > MOST_ENTRIES:
+        return False  # a sparse X is never made dense, unless it is this small
     rows = min(n, p + 1) + p * (l1_ratio < 1)
     return rows * p <= MOST_ENTRIES and (n <= p + 1 or p**3 <= STEP_WORK)
 

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
 #error "nanlasso tests for NaN, which -ffast-math and -ffinite-math-only break"
@@ -57,6 +58,55 @@ VECTOR_LOOP void subtract_four(ptrdiff_t n, const double *a, const double **x, d
     _Pragma("omp simd")
     for (ptrdiff_t i = 0; i < n; i++)
         y[i] -= a0 * x0[i] + a1 * x1[i] + a2 * x2[i] + a3 * x3[i];
+}
+
+/* x *= a */
+VECTOR_LOOP void multiply(ptrdiff_t n, const double *a, double *x) {
+    _Pragma("omp simd")
+    for (ptrdiff_t i = 0; i < n; i++)
+        x[i] *= a[i];
+}
+
+/* |x - (1 - share) a - share b|^2 */
+VECTOR_LOOP double square_off_line(ptrdiff_t n, double share, const double *x, const double *a,
+                                   const double *b) {
+    double sum = 0;
+    _Pragma("omp simd reduction(+:sum) simdlen(16)")
+    for (ptrdiff_t i = 0; i < n; i++) {
+        double off = x[i] - a[i] - share * (b[i] - a[i]);
+        sum += off * off;
+    }
+    return sum;
+}
+
+/* x = exp(x) to about one rounding, with x held within +-600 so that sums cannot overflow.
+   exp(x) = 2^k exp(r), where |r| <= log(2) / 2 and Taylor's series needs 14 terms. */
+VECTOR_LOOP void exponentials(ptrdiff_t n, double *x) {
+    _Pragma("omp simd")
+    for (ptrdiff_t i = 0; i < n; i++)
+        x[i] = x[i] > 600 ? 600 : x[i] < -600 ? -600 : x[i];
+    _Pragma("omp simd")
+    for (ptrdiff_t i = 0; i < n; i++) {
+        /* Adding 1.5 * 2^52 rounds to a whole number, and leaves it in the lowest bits. */
+        union { double value; uint64_t bits; } power = {x[i] * 1.4426950408889634 + 0x1.8p52};
+        double k = power.value - 0x1.8p52, sum = 1 / 6227020800.0, factorial = 6227020800.0;
+        double r = x[i] - k * 0x1.62e42feep-1 - k * 0x1.a39ef35793c76p-33;
+        _Pragma("GCC unroll 13") for (int term = 13; term > 0; term--)
+            sum = sum * r + 1 / (factorial /= term);
+        power.bits = (power.bits + 1023) << 52;
+        x[i] = sum * power.value;
+    }
+}
+
+/* sums = V[rows]'x, for a sparse x and a matrix V that has rows of four */
+static inline void sparse_four_dots(ptrdiff_t n, const double *x, const int *rows, const double *V,
+                                    double *sums) {
+    double sum[4] = {0};
+    for (ptrdiff_t i = 0; i < n; i++)
+        _Pragma("omp simd") for (int k = 0; k < 4; k++)
+            sum[k] += x[i] * V[4 * (ptrdiff_t)rows[i] + k];
+    for (int k = 0; k < 4; k++)
+        sums[k] = sum[k];
 }
 
 /* r -= a (x - x_mean), and then return (y - y_mean)' r. */

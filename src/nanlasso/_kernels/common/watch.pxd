@@ -5,6 +5,7 @@ from cpython.exc cimport PyErr_CheckSignals
 # Work is counted in floating-point operations at the speed of a matrix product.
 cdef enum:
     VECTOR_COST = 4  # of one operation in a vector or matrix-vector loop
+    SPARSE_COST = 32  # of one stored entry, in a loop that gathers or scatters
     REPACK_COST = 14  # what BLAS spends on a matrix before a product, in columns of the result
     POLL_WORK = 1000000000  # some tens of milliseconds
 

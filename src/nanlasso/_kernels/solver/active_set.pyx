@@ -13,9 +13,9 @@ from ..common.watch cimport VECTOR_COST, spend
 from .cholesky cimport append, drop_zeros, remove
 from .costs cimport MAX_ENTRANTS
 from .gap cimport duality_gap, rounding
+from .products cimport complete_gram, gram_gradient
 from .ranking cimport keep_best
 from .state cimport Cholesky, Solver, WorkingSet
-from .working_set cimport complete_gram, gram_gradient
 
 cdef enum:
     MAX_IDLE_ROUNDS = 30

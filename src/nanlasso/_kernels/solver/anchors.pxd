@@ -5,12 +5,16 @@
 #     |gradient_j - (1 - share) gradient_aj - share gradient_bj| <= |A_j| |e|.
 #
 # If the coefficients stray from their line by d, and their gradient by h, then |e|^2 = -d'h.
+# A likelihood's residuals are kept, and give |e| directly.
 
 from libc.math cimport fabs, sqrt
 
 from ..common.narrow cimport WIDTH
 from .gap cimport rounding
 from .state cimport Batch, Solver
+
+cdef extern from "vector.h" nogil:
+    double square_off_line(Py_ssize_t, double, const double*, const double*, const double*)
 
 cdef enum:
     MAX_BATCH = 128
@@ -70,6 +74,10 @@ cdef inline double _stray(
     """|e|, with room for the rounding of the gradients"""
     cdef Py_ssize_t k, m = s.work.size
     cdef double d, square = 0
+    if batch.residuals != NULL:
+        return sqrt(square_off_line(
+            s.design.n, a.share[t], batch.residuals + t * s.design.n,
+            batch.residuals + a.before[t] * s.design.n, batch.residuals + a.after[t] * s.design.n))
     for k in range(m):
         d = _off_line(a, t, batch.coefs + k, m)
         square += 2 * noise * s.work.norm[k] * fabs(d) - d * _off_line(a, t, batch.gradients + k, m)

@@ -1,19 +1,19 @@
 """The solver as Python sees it. Callers validate every argument and allocate the results."""
 
-from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport sqrt
 
 from ..common.buffer cimport copy
 from . cimport lifecycle, state
+from .family cimport open_family
 from .path cimport largest_alpha, solve_path
 from .record cimport spread_record
 from .sqrt_lasso cimport solve_sqrt_lasso
 
-
-cdef inline const double* _first(const double[::1] values) noexcept:
-    if values is None:
-        return NULL
-    return &values[0]
+cdef dict FAMILIES = {
+    "binomial": state.BINOMIAL, "poisson": state.POISSON,
+    "breslow": state.BRESLOW, "efron": state.EFRON,
+}
 
 
 cdef class Solver:
@@ -22,9 +22,11 @@ cdef class Solver:
     cdef state.Solver s
     cdef Py_buffer source
     cdef bytearray stop
+    cdef list arrays
 
     def __cinit__(self, double l1_ratio, double tol, Py_ssize_t max_iter, bint descent_only):
         lifecycle.configure(&self.s, l1_ratio, tol, max_iter, descent_only)
+        self.arrays = []
 
     def __dealloc__(self):
         lifecycle.close(&self.s)
@@ -36,38 +38,65 @@ cdef class Solver:
         if stop is not None:
             self.s.watch.stop = stop
 
-    def open_data(
-        self, X, const double[::1] y, const double[::1] weight, const double[::1] factor,
-        bint centre, double memory=0,
-    ):
-        """X is float32 or float64, with a unit stride. False if X or y is not finite."""
+    def set_dense(self, X):
+        """X is float32 or float64, with a unit stride."""
+        cdef state.Design* d = &self.s.design
         PyObject_GetBuffer(X, &self.source, PyBUF_STRIDES)
-        cdef Py_ssize_t n = self.source.shape[0], p = self.source.shape[1]
         cdef Py_ssize_t size = self.source.itemsize
+        d.kind, d.values, d.single = state.DENSE, self.source.buf, size == sizeof(float)
+        d.n, d.p = self.source.shape[0], self.source.shape[1]
         # The stride of an axis of length 1 is arbitrary.
-        cdef Py_ssize_t row_stride = self.source.strides[0] // size if n > 1 else p
-        cdef Py_ssize_t column_stride = self.source.strides[1] // size if p > 1 else 1
-        if row_stride == 1 and p == 1:
-            column_stride = n
-        cdef const double* weights = _first(weight)
-        cdef const double* factors = _first(factor)
+        d.row_stride = self.source.strides[0] // size if d.n > 1 else d.p
+        d.column_stride = self.source.strides[1] // size if d.p > 1 else 1
+        if d.row_stride == 1 and d.p == 1:
+            d.column_stride = d.n
+
+    def set_sparse(self, Py_ssize_t n, values, rows, starts):
+        """Compressed columns, of float64, C int and intp. Rows rise strictly within a column."""
+        cdef state.Design* d = &self.s.design
+        PyObject_GetBuffer(values, &self.source, PyBUF_SIMPLE)
+        d.kind, d.values, d.n, d.p = state.SPARSE, self.source.buf, n, len(starts) - 1
+        d.rows, d.start = <const int*>self._held(rows), <const Py_ssize_t*>self._held(starts)
+
+    def set_family(self, str name, y, weight, offset, order):
+        """After X. For Cox, `name` is the rule for ties, and `order` is `falling_order`."""
+        open_family(
+            &self.s.family, FAMILIES[name], self.s.design.n, <const double*>self._held(y),
+            <const double*>self._held(weight), <const double*>self._held(offset),
+            <const Py_ssize_t*>self._held(order), 0 if order is None else len(order))
+
+    cdef const void* _held(self, array) except? NULL:
+        """The memory of a contiguous array, which then lives as long as the solver."""
+        cdef Py_buffer view
+        if array is None:
+            return NULL
+        self.arrays.append(array)
+        PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+        cdef const void* values = view.buf
+        PyBuffer_Release(&view)
+        return values
+
+    def open_data(self, y, weight, factor, bint centre, double intercept=0, double memory=0):
+        """After X and any family. False if the data is not finite."""
+        cdef const double* response = <const double*>self._held(y)
+        cdef const double* weights = <const double*>self._held(weight)
+        cdef const double* factors = <const double*>self._held(factor)
         cdef bint finite
         memory = memory or lifecycle.default_memory(self.source.len)
         with nogil:
             finite = lifecycle.open_data(
-                &self.s, self.source.buf, size == sizeof(float), n, p, row_stride, column_stride,
-                &y[0], weights, factors, centre, memory)
+                &self.s, response, weights, factors, centre, intercept, memory)
         return finite
 
     def open_gram(
-        self, gram, const double[::1] correlation, double response_square, Py_ssize_t n,
-        const double[::1] factor,
+        self, gram, const double[::1] correlation, double response_square, Py_ssize_t n, factor,
     ):
         """`gram` is a contiguous, symmetric float64 matrix."""
         PyObject_GetBuffer(gram, &self.source, PyBUF_STRIDES)
         lifecycle.open_gram(
             &self.s, <double*>self.source.buf, &correlation[0], response_square, n,
-            correlation.shape[0], _first(factor), lifecycle.default_memory(self.source.len))
+            correlation.shape[0], <const double*>self._held(factor),
+            lifecycle.default_memory(self.source.len))
 
     def warm_start(self, const double[::1] coef):
         with nogil:
@@ -117,7 +146,7 @@ cdef class Solver:
         for k in range(w.size):
             if w.factor[k] > 0:
                 reach = max(reach, w.norm[k] / w.factor[k])
-        return 1e-10 * reach * (1 if square_root else sqrt(self.s.design.response_square))
+        return 1e-10 * reach * (1 if square_root else sqrt(2 * self.s.at_zero))
 
     @property
     def n_iter(self):
@@ -129,6 +158,11 @@ cdef class Solver:
 
     def column_norms(self, double[::1] out):
         copy(self.s.design.p, self.s.design.norm, &out[0])
+
+    def last_predictor(self, double[::1] eta, double[::1] move):
+        """A likelihood's last solution, less any offset, and its last long step at alpha = 0."""
+        copy(self.s.design.n, self.s.newton.eta, &eta[0])
+        copy(self.s.design.n, self.s.newton.move, &move[0])
 
     @property
     def n_rows(self):

@@ -6,8 +6,8 @@
 
 from libc.math cimport INFINITY, fabs, sqrt
 
-from ..common.watch cimport VECTOR_COST
-from .state cimport Solver, WorkingSet
+from ..common.watch cimport SPARSE_COST, VECTOR_COST
+from .state cimport GRAM, SPARSE, SQUARED, Solver, WorkingSet
 from .working_set cimport support_size
 
 cdef extern from *:
@@ -30,23 +30,45 @@ cdef enum:
     LEAST_GROWTH = 32  # fewer newcomers would not repay the check that found them
     FORESIGHT = 15  # penalties whose entrants the gradient's trend can tell
     FEW = 24  # with no more columns in use, a solve costs so little that a batch may go past those
+    COLUMN_OVERHEAD = 8  # a visit to a sparse column costs as much as this many more entries
+    LOSS_COST = 400  # for each row, of an exponential and the loops around it
+    HESSIAN_LIFE = 16  # about this many penalties of a path share a frozen Hessian
+    NEWTON_VECTORS = 24  # of one value a row, that a likelihood needs besides its batch
 
 
 # What the steps cost
 
 cdef inline double pass_cost(const Solver* s) noexcept nogil:
     """Of one product with all of X"""
+    if s.design.kind == SPARSE:
+        return SPARSE_COST * (s.design.start[s.design.p] + <double>COLUMN_OVERHEAD * s.design.p)
     return 2.0 * VECTOR_COST * s.design.n * s.design.p
+
+
+cdef inline double column_length(const Solver* s) noexcept nogil:
+    """That of a dense column which is as slow to read as the set's average one"""
+    if s.design.kind != SPARSE:
+        return s.design.n
+    cdef double length = <double>s.work.entries / max(s.work.size, 1)
+    return (length + COLUMN_OVERHEAD) * SPARSE_COST / VECTOR_COST
+
+
+cdef inline double pair_cost(const Solver* s) noexcept nogil:
+    """Of an entry of the Gram matrix. A sparse one is written, and adds the rows that both have."""
+    if s.design.kind != SPARSE:
+        return s.design.n
+    cdef double length = <double>s.work.entries / max(s.work.size, 1)
+    return SPARSE_COST * (1 + length * length / s.design.n)
 
 
 cdef inline double gram_cost(const Solver* s, double size) noexcept nogil:
     """Of extending the Gram matrix to `size` columns"""
-    return s.design.n * max(size * size - <double>s.work.n_gram * s.work.n_gram, 0.0)
+    return pair_cost(s) * max(size * size - <double>s.work.n_gram * s.work.n_gram, 0.0)
 
 
 cdef inline double cycle_cost(const Solver* s, double active) noexcept nogil:
     """Of sweeps over the active columns, and then the gradient of all in the set"""
-    cdef double length = s.work.size if descends_on_gram(s) else RESIDUAL_STEP * s.design.n
+    cdef double length = s.work.size if descends_on_gram(s) else RESIDUAL_STEP * column_length(s)
     return 2 * VECTOR_COST * length * (SWEEPS * active + s.work.size)
 
 
@@ -82,7 +104,7 @@ cdef inline Py_ssize_t count_active(const Solver* s, double alpha) noexcept nogi
 # Which method solves on the working set
 
 cdef inline bint gram_is_shorter(const Solver* s) noexcept nogil:
-    return s.design.values == NULL or s.work.size < RESIDUAL_STEP * s.design.n
+    return s.design.kind == GRAM or s.work.size < RESIDUAL_STEP * column_length(s)
 
 
 cdef inline bint descends_on_gram(const Solver* s) noexcept nogil:
@@ -147,6 +169,8 @@ cdef inline bint all_is_cheaper(
 ) noexcept nogil:
     """Whether the part of the Gram matrix that will not be needed costs less than the checks"""
     cdef double p = s.design.p, size = s.work.size + count, active = support_size(s)
+    if s.family.kind != SQUARED or s.design.kind == SPARSE:
+        return False  # each Newton step reads the whole set, and sparse checks are cheap
     if checks == 1 and 2 * s.work.n_gram < size and p < 1.3 * size and p <= s.work.max_packed:
         return True  # descent leads, and a few more columns cost it no more than checking them
     # For each row: two passes, and half an operation a penalty until the anchors spare the rest.
@@ -191,3 +215,51 @@ cdef inline bint may_run_ahead(const Solver* s, double spent) noexcept nogil:
     if s.work.size == s.design.p:
         return True
     return support_size(s) <= min(FEW, s.work.size // 2) and spent <= pass_cost(s)
+
+
+# When a likelihood's Hessian is made again: once the steps that it might have spared cost as much
+
+cdef inline double loss_cost(const Solver* s) noexcept nogil:
+    return <double>LOSS_COST * s.design.n
+
+
+cdef inline double step_cost(const Solver* s) noexcept nogil:
+    """Of a Newton step: two products with the set, the loss three times, and a round or a cycle"""
+    cdef double active = support_size(s), size = s.work.size
+    cdef double products = 2 * VECTOR_COST * column_length(s) * (size + active) + 3 * loss_cost(s)
+    if s.work.n_gram == 0:
+        return products + cycle_cost(s, active)
+    return products + VECTOR_COST * active * (4 * size + 3 * active)
+
+
+cdef inline double freezing_cost(const Solver* s) noexcept nogil:
+    cdef double size = s.work.n_gram, held = s.cholesky.size
+    cdef double weighing = 6 * VECTOR_COST * column_length(s) * s.work.size
+    return weighing + pair_cost(s) * size * size + held**3 / 2
+
+
+cdef inline Py_ssize_t model_horizon(const Solver* s, Py_ssize_t penalties) noexcept nogil:
+    """The solves that share a model's Gram matrix: one a penalty, and a couple more"""
+    return min(penalties, <Py_ssize_t>HESSIAN_LIFE) + 2
+
+
+cdef inline bint newton_should_evict(const Solver* s, double alpha) noexcept nogil:
+    """Whether a single fit's model is about to make a Gram matrix that has many idle columns"""
+    return (
+        s.may_evict and s.work.n_gram < s.work.size and not s.descent_only
+        and count_active(s, alpha) <= s.work.max_gram and eviction_pays(s, alpha)
+    )
+
+
+# How memory is shared
+
+cdef inline void share_memory(Solver* s, double memory) noexcept nogil:
+    """Set the caps. The Gram matrix and its factor come first, with up to 65% of the bytes."""
+    cdef double room = memory / sizeof(double), n = s.design.n
+    cdef Py_ssize_t side = <Py_ssize_t>sqrt(0.65 * room / 2)
+    s.work.max_gram, s.work.max_packed = side, <Py_ssize_t>(0.35 * room / n)
+    if s.family.kind != SQUARED:
+        # Every step reads the packed columns, so they also get what the Gram matrix cannot use.
+        s.max_span = max(min(<Py_ssize_t>(0.1 * room / n / 2), 2 * FORESIGHT), 1)
+        room -= 2.0 * min(side, s.design.p) ** 2 + (NEWTON_VECTORS + 2 * s.max_span) * n
+        s.work.max_packed = <Py_ssize_t>max(room / n, 0.0)

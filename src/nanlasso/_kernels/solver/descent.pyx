@@ -8,11 +8,14 @@ from libc.math cimport INFINITY, copysign, fabs
 
 from ..common.blas cimport axpy, dot, potrf, syrk, trsv
 from ..common.buffer cimport copy, fill, reserve
-from ..common.watch cimport VECTOR_COST, spend
-from .costs cimport NEAR, RESIDUAL_STEP, SWEEPS, descends_on_gram
+from ..common.watch cimport SPARSE_COST, VECTOR_COST, spend
+from .costs cimport COLUMN_OVERHEAD, NEAR, RESIDUAL_STEP, SWEEPS, descends_on_gram
 from .gap cimport penalty, residual_square
-from .state cimport Column, Solver, WorkingSet
-from .working_set cimport column_at, gram_gradient, prepare_columns, residual, step_and_dot
+from .products cimport (
+    column_at, correlate_set, gram_gradient, prepare_columns, residual, step_and_dot,
+)
+from .sparse cimport stored_dot, subtract_stored
+from .state cimport SPARSE, Column, Solver, WorkingSet
 
 # A rough solve may leave a gap of this share of the penalty term.
 cdef double ROUGH = 0.02
@@ -72,6 +75,8 @@ cdef int _sweep(Solver* s, Descent* d, double* moves) except -1 nogil:
     cdef Py_ssize_t i, k
     cdef double step = 0
     cdef Column x, last
+    if s.design.kind == SPARSE and not d.on_gram:
+        return _sweep_sparse(s, d, moves)
     for i in range(d.count):
         k = s.chosen[i]
         if d.on_gram:
@@ -86,6 +91,23 @@ cdef int _sweep(Solver* s, Descent* d, double* moves) except -1 nogil:
     if step != 0 and not d.on_gram:
         step_and_dot(d.length, step, last, last, d.state)
     return 0
+
+
+cdef int _sweep_sparse(Solver* s, Descent* d, double* moves) except -1 nogil:
+    """Until the sweep ends, the residual is state + shift root."""
+    cdef WorkingSet* w = &s.work
+    cdef Py_ssize_t i, k
+    cdef double step, shift = 0, entries = 0
+    for i in range(d.count):
+        k = s.chosen[i]
+        step = _minimise(s, d, k, stored_dot(w, k, d.state) + shift * s.design.weight * w.shift[k])
+        if step != 0:
+            subtract_stored(w, k, step, d.state)
+            shift += step * w.shift[k]
+        moves[i] = step * w.norm[k]
+        entries += w.start[k + 1] - w.start[k] + COLUMN_OVERHEAD
+    axpy(d.length, shift, s.design.root, d.state)
+    return spend(&s.watch, 2 * SPARSE_COST * entries + 2.0 * VECTOR_COST * d.length)
 
 
 cdef inline double _minimise(Solver* s, const Descent* d, Py_ssize_t k, double g) noexcept nogil:
@@ -113,16 +135,10 @@ cdef bint _seems_settled(Solver* s, Descent* d, const double* moves, double targ
 
 
 cdef int _update_gradient(Solver* s, Descent* d) except -1 nogil:
-    cdef Py_ssize_t k
-    cdef Column x
     if d.on_gram:
         copy(d.length, d.state, s.work.gradient)
         return 0
-    for k in range(s.work.size):
-        x = column_at(s, k, 0)
-        s.work.gradient[k] = step_and_dot(d.length, 0, x, x, d.state)
-        spend(&s.watch, 2.0 * VECTOR_COST * d.length)
-    return 0
+    return correlate_set(s, d.state, s.work.gradient)
 
 
 cdef int _extrapolate(Solver* s, Descent* d) except -1 nogil:

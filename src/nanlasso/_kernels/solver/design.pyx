@@ -1,10 +1,12 @@
 """Reads X in place, in either order and precision, as the centred and weighted matrix A."""
 
-from ..common.blas cimport axpy, real
+from ..common.blas cimport axpy, dot, real
 from ..common.buffer cimport fill, reserve
 from ..common.narrow cimport add_narrow_product
 from ..common.watch cimport VECTOR_COST, Watch, spend
-from .state cimport Design
+from .contrasts cimport contrast, next_row
+from .sparse cimport sparse_column_dot, sparse_correlate
+from .state cimport SPARSE, Design, Joins
 
 cdef enum:
     COLUMN_BLOCK = 1024
@@ -15,8 +17,12 @@ cdef void load(
     const Design* d, Py_ssize_t row, Py_ssize_t n_rows,
     const Py_ssize_t* columns, Py_ssize_t n_columns, double* out,
 ) noexcept nogil:
-    """out = A[row : row + n_rows, columns]"""
-    if d.single:
+    """out = A[row : row + n_rows, columns]. With `joins`, blocks of rows must come in order."""
+    if d.joins != NULL and d.single:
+        _load_contrasts(d, <const float*>d.values, row, n_rows, columns, n_columns, out)
+    elif d.joins != NULL:
+        _load_contrasts(d, <const double*>d.values, row, n_rows, columns, n_columns, out)
+    elif d.single:
         _load(d, <const float*>d.values, row, n_rows, columns, n_columns, out)
     else:
         _load(d, <const double*>d.values, row, n_rows, columns, n_columns, out)
@@ -41,10 +47,47 @@ cdef void _load(
         first += step
 
 
+cdef void _load_contrasts(
+    const Design* d, const real* X, Py_ssize_t row, Py_ssize_t n_rows,
+    const Py_ssize_t* columns, Py_ssize_t n_columns, double* out,
+) noexcept nogil:
+    cdef Joins t = d.joins[0]
+    cdef Py_ssize_t i, k, first = row, end = max(min(row + n_rows, t.size), row)
+    cdef Py_ssize_t step = n_rows if d.row_stride == 1 else 16, stride = d.row_stride
+    cdef const real* x
+    cdef double origin, block, earlier
+    while first < end:
+        for k in range(n_columns):
+            x = X + columns[k] * d.column_stride
+            origin, block, earlier = x[t.order[0] * stride], 0, 0
+            if first > 0:
+                block, earlier = d.running[2 * columns[k]], d.running[2 * columns[k] + 1]
+            for i in range(first, min(first + step, end)):
+                out[k * n_rows + i - row] = d.root[i] * contrast(
+                    &t, i, x[next_row(&t, i) * stride] - origin, &block, &earlier)
+            d.running[2 * columns[k]], d.running[2 * columns[k] + 1] = block, earlier
+        first += step
+    for k in range(n_columns):
+        fill(row + n_rows - end, 0, out + k * n_rows + end - row)
+
+
+cdef double column_dot(
+    const Design* d, Py_ssize_t j, const double* r, double* room, Watch* watch,
+) except? -1 nogil:
+    """A_j'r, for a residual r. `room` holds a column."""
+    if d.kind == SPARSE:
+        return sparse_column_dot(d, j, r)
+    load(d, 0, d.n, &j, 1, room)
+    spend(watch, 8.0 * VECTOR_COST * d.n)
+    return dot(d.n, room, r)
+
+
 cdef int correlate(
     Design* d, const double* R, Py_ssize_t width, double* out, Watch* watch,
 ) except -1 nogil:
     """out = A'R, for R of 1 or WIDTH columns, a block of rows at a time"""
+    if d.kind == SPARSE:
+        return sparse_correlate(d, R, width, out, watch)
     cdef double* V = reserve(&d.weighted, min(d.n, <Py_ssize_t>ROW_BLOCK) * width)
     cdef Py_ssize_t i, t, n_rows, row = 0
     fill(d.p * width, 0, out)

@@ -6,6 +6,8 @@ ridge term counts as extra rows of A, so that g becomes g - m coef and |r|^2 gai
     primal   |r|^2 / 2 + sum(l |coef|)
     dual     b'u - |u|^2 / 2, for |A'u| <= l; here u = t r, with the largest feasible t <= 1
     gap      (1 - t)^2 |r|^2 / 2 + sum(l |coef| - t coef g)
+
+A ridge term alone bounds no A'u, and adds (t A'r - m coef)^2 / (2 m) to the gap instead.
 """
 
 from libc.float cimport DBL_EPSILON
@@ -33,8 +35,8 @@ cdef double cancellation(Solver* s, const double* coef) noexcept nogil:
     for k in range(s.work.size):
         total += (s.work.norm[k] * coef[k]) ** 2
     total *= 16 * DBL_EPSILON
-    if total > s.cancellation * s.design.response_square:
-        s.cancellation = total / s.design.response_square
+    if total > s.cancellation * 2 * s.at_zero:
+        s.cancellation = total / (2 * s.at_zero)
     return total
 
 
@@ -59,19 +61,40 @@ cdef double penalty(const Solver* s, const double* coef) noexcept nogil:
     return total
 
 
-cdef double duality_gap(const Solver* s, double alpha) noexcept nogil:
+cdef inline bint _is_ridge(const Solver* s, Py_ssize_t k, double alpha) noexcept nogil:
+    """A ridge that is lost in the rounding of the column's square counts as none."""
+    return s.l1_ratio == 0 and alpha * s.work.factor[k] > 1e-8 * s.work.norm[k] * s.work.norm[k]
+
+
+cdef double feasible_scale(const Solver* s, double alpha) noexcept nogil:
+    """t"""
     cdef const WorkingSet* w = &s.work
-    cdef double l1 = alpha * s.l1_ratio, l2 = alpha - l1, noise = rounding(s)
-    cdef double square = residual_square(s, w.coef, w.gradient), t = 1, gap = 0, g, bound
+    cdef double l1 = alpha * s.l1_ratio, l2 = alpha - l1, noise = rounding(s), t = 1, g, bound
     cdef Py_ssize_t k
     for k in range(w.size):
         g = fabs(w.gradient[k] - l2 * w.factor[k] * w.coef[k])
         bound = l1 * w.factor[k] + noise * w.norm[k]
-        if t * g > bound:
+        if t * g > bound and not _is_ridge(s, k, alpha):
             t = bound / g
+    return t
+
+
+cdef double penalty_gap(const Solver* s, double alpha, double t) noexcept nogil:
+    """The penalty's part of the gap"""
+    cdef const WorkingSet* w = &s.work
+    cdef double l1 = alpha * s.l1_ratio, gap = 0, coef, m
+    cdef Py_ssize_t k
     for k in range(w.size):
-        if w.coef[k] != 0:
-            g = w.gradient[k] - l2 * w.factor[k] * w.coef[k]
-            gap += fabs(l1 * w.factor[k] * fabs(w.coef[k]) - t * w.coef[k] * g)
-            square += l2 * w.factor[k] * w.coef[k] * w.coef[k]
-    return gap + (1 - t) * (1 - t) * square / 2
+        coef, m = w.coef[k], (alpha - l1) * w.factor[k]
+        if _is_ridge(s, k, alpha):
+            gap += (t * w.gradient[k] - m * coef) ** 2 / (2 * m)
+        elif coef != 0:
+            gap += fabs(l1 * w.factor[k] * fabs(coef) - t * coef * (w.gradient[k] - m * coef))
+            gap += (1 - t) * (1 - t) * m * coef * coef / 2
+    return gap
+
+
+cdef double duality_gap(const Solver* s, double alpha) noexcept nogil:
+    cdef double t = feasible_scale(s, alpha)
+    cdef double square = residual_square(s, s.work.coef, s.work.gradient)
+    return penalty_gap(s, alpha, t) + (1 - t) * (1 - t) * square / 2

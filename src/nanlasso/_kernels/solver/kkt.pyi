@@ -1,1 +1,1 @@
-# Nothing for Python: other kernels cimport this one through check.pxd.
+# Nothing for Python: other kernels cimport this one through kkt.pxd.

@@ -1,17 +1,16 @@
 """Checks solutions on the working set against all other columns, many at a time in one pass."""
 
 from libc.float cimport DBL_MIN
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 
-from ..common.blas cimport dot
 from ..common.buffer cimport copy, fill, reserve
 from ..common.narrow cimport WIDTH
-from ..common.watch cimport VECTOR_COST, spend
 from .anchors cimport Anchors, choose_anchors, estimate
-from .design cimport correlate, load
+from .design cimport column_dot, correlate
 from .gap cimport rounding
+from .products cimport prepare_columns, residual, residuals
 from .state cimport Batch, Solver, WorkingSet
-from .working_set cimport prepare_columns, residual, residuals, support_size
+from .working_set cimport support_size
 
 # The anchors lie close enough to tell each gradient to within this share of its bound.
 cdef double DOUBT = 0.2
@@ -19,7 +18,7 @@ cdef double DOUBT = 0.2
 
 cdef int check(Solver* s, double alpha) except -1 nogil:
     """Update every column's gradient, and say whether the present solution holds for them all."""
-    cdef Batch batch = Batch(1, &alpha, s.work.coef, s.work.gradient)
+    cdef Batch batch = Batch(1, &alpha, s.work.coef, s.work.gradient, NULL, s.newton.dual, NULL)
     return check_batch(s, &batch)
 
 
@@ -52,31 +51,40 @@ cdef double _slack(const Solver* s) noexcept nogil:
 
 cdef Py_ssize_t _next_pass(Solver* s, const Batch* batch, Anchors* a, Py_ssize_t t) except -1 nogil:
     """Find the gradients at up to WIDTH anchors from t on, and return the last of them."""
-    cdef const double* coefs[WIDTH]
+    cdef Py_ssize_t chosen[WIDTH]
     cdef double* out = reserve(&s.gradients, s.design.p * WIDTH)
     cdef Py_ssize_t k, last = t, count = 0
     while count < WIDTH and t < batch.size:
         last = a.after[t]
         a.gradient[last] = out + count * s.design.p
         for k in range(count, WIDTH):
-            coefs[k] = batch.coefs + last * s.work.size
+            chosen[k] = last
         t, count = last + 1, count + 1
-    _gradients(s, coefs, 1 if count == 1 else WIDTH, out)
+    _gradients(s, batch, chosen, 1 if count == 1 else WIDTH, out)
     return last
 
 
-cdef int _gradients(Solver* s, const double** coefs, Py_ssize_t width, double* out) except -1 nogil:
-    """out = A'(b - A_W coefs)"""
-    cdef double* R = reserve(&s.residuals, s.design.n * width)
-    if coefs[0] == s.work.coef and support_size(s) == 0:
+cdef int _gradients(
+    Solver* s, const Batch* batch, const Py_ssize_t* chosen, Py_ssize_t width, double* out,
+) except -1 nogil:
+    """out = A'R, for the residuals of the chosen solutions"""
+    cdef Py_ssize_t k, n = s.design.n
+    cdef double* R = reserve(&s.residuals, n * width)
+    cdef const double* coefs[WIDTH]
+    for k in range(width):
+        coefs[k] = batch.coefs + chosen[k] * s.work.size
+    if batch.residuals != NULL:
+        for k in range(width):
+            copy(n, batch.residuals + chosen[k] * n, R + k * n)
+    elif coefs[0] == s.work.coef and support_size(s) == 0:
         copy(s.design.p, s.design.correlation, out)
         return 0
-    if width == 1:
+    elif width == 1:
         prepare_columns(s)
         residual(s, coefs[0], R)
     else:
         residuals(s, coefs, R)
-    return correlate(&s.design, R, width, out, &s.watch)
+    return correlate(s.data, R, width, out, &s.watch)
 
 
 cdef Py_ssize_t _list_suspects(
@@ -107,21 +115,23 @@ cdef int _holds(
     Solver* s, const Batch* batch, const Anchors* a, Py_ssize_t t, Py_ssize_t n_suspects,
 ) except -1 nogil:
     """Whether solution t leaves the suspects within their bounds. Only the doubtful are read."""
-    cdef double excess, l1 = batch.alphas[t] * s.l1_ratio, noise = rounding(s)
-    cdef Py_ssize_t i, j, count = 0, n = s.design.n
+    cdef double excess, l1 = batch.alphas[t] * s.l1_ratio
+    cdef double noise = rounding(s) * sqrt(s.design.weight)
+    cdef const double* r = s.residuals.values
+    cdef Py_ssize_t i, j, count = 0
     for i in range(n_suspects):
         j = s.kept[count] = s.chosen[i]
         excess = fabs(estimate(a, t, j)) - l1 * s.factor[j] - noise * s.design.norm[j]
         if excess > 0:
             return False
         count += excess + a.stray[t] * s.design.norm[j] > 0
-    if count > 0:
+    if batch.residuals != NULL:
+        r = batch.residuals + t * s.design.n
+    elif count > 0:
         residual(s, batch.coefs + t * s.work.size, s.residuals.values)
     for i in range(count):
         j = s.kept[i]
-        load(&s.design, 0, n, &j, 1, s.work.loaded)
-        spend(&s.watch, 8.0 * VECTOR_COST * n)
-        excess = fabs(dot(n, s.work.loaded, s.residuals.values)) - l1 * s.factor[j]
+        excess = fabs(column_dot(s.data, j, r, s.work.loaded, &s.watch)) - l1 * s.factor[j]
         if excess > noise * s.design.norm[j]:
             return False
     return True

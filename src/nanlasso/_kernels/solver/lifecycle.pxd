@@ -3,9 +3,8 @@ from .state cimport Solver
 cdef void configure(
     Solver* s, double l1_ratio, double tol, Py_ssize_t max_iter, bint descent_only) noexcept nogil
 cdef int open_data(
-    Solver* s, const void* X, bint single, Py_ssize_t n, Py_ssize_t p,
-    Py_ssize_t row_stride, Py_ssize_t column_stride, const double* y, const double* weight,
-    const double* factor, bint centre, double memory,
+    Solver* s, const double* y, const double* weight, const double* factor, bint centre,
+    double intercept, double memory,
 ) except -1 nogil
 cdef int open_gram(
     Solver* s, const double* gram, const double* correlation, double response_square,

@@ -6,10 +6,14 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from ..common.buffer cimport copy, doubles, fill, indices
-from .kkt cimport check
+from .anchors cimport MAX_BATCH
+from .costs cimport share_memory
+from .family cimport evaluate
 from .gap cimport residual_square, rounding
+from .kkt cimport check
+from .newton cimport adopt_coefs, start_newton
 from .screening cimport admit_all
-from .state cimport Design, Solver, WorkingSet
+from .state cimport GRAM, SQUARED, Design, Family, Solver, WorkingSet
 from .survey cimport survey
 from .working_set cimport admit
 
@@ -20,7 +24,7 @@ cdef void configure(
     """The first call on a solver. From here on, `close` is safe."""
     memset(s, 0, sizeof(Solver))
     s.l1_ratio, s.tol, s.max_iter, s.descent_only = l1_ratio, tol, max_iter, descent_only
-    s.level = INFINITY
+    s.level, s.max_span, s.data = INFINITY, MAX_BATCH, &s.design
 
 
 cdef double default_memory(double input_bytes) noexcept nogil:
@@ -29,25 +33,41 @@ cdef double default_memory(double input_bytes) noexcept nogil:
 
 
 cdef int open_data(
-    Solver* s, const void* X, bint single, Py_ssize_t n, Py_ssize_t p,
-    Py_ssize_t row_stride, Py_ssize_t column_stride, const double* y, const double* weight,
-    const double* factor, bint centre, double memory,
+    Solver* s, const double* y, const double* weight, const double* factor, bint centre,
+    double intercept, double memory,
 ) except -1 nogil:
-    """Strides are in entries; `weight` and `factor` may be NULL. Returns 0 for non-finite data."""
+    """`s.design` must say where X is, and a likelihood's family be open. 0 for non-finite data.
+
+    `weight` and `factor` may be NULL. `intercept` is a likelihood's best with no coefficients.
+    """
     cdef Design* d = &s.design
     cdef Py_ssize_t j
-    _allocate(s, n, p, factor)
-    d.values, d.single, d.n = X, single, n
-    d.row_stride, d.column_stride = row_stride, column_stride
-    s.work.max_gram = <Py_ssize_t>sqrt(0.65 * memory / (2 * sizeof(double)))
-    s.work.max_packed = <Py_ssize_t>(0.35 * memory / (n * sizeof(double)))
+    _allocate(s, d.n, d.p, factor)
+    if s.family.kind != SQUARED:
+        y = _null_residuals(s, intercept)
     if not survey(d, y, weight, centre, &s.watch):
         return 0
+    s.at_zero = d.response_square / 2
+    if s.family.kind != SQUARED:
+        start_newton(s, intercept)
+    share_memory(s, memory)
     _start_at_zero(s)
-    for j in range(p):
+    for j in range(d.p):
         if s.factor[j] == 0:
             admit(s, j)
-    return 1
+    return s.at_zero < INFINITY
+
+
+cdef const double* _null_residuals(Solver* s, double intercept) noexcept nogil:
+    """y - mu with no coefficients. As a response, it has the likelihood's gradient there."""
+    cdef Family* f = &s.family
+    cdef double* out = s.work.loaded
+    cdef Py_ssize_t i
+    fill(f.n, intercept, out)
+    evaluate(f, out)
+    for i in range(f.n):
+        out[i] = f.score[i] / f.weight[i] if f.weight[i] > 0 else 0
+    return out
 
 
 cdef int open_gram(
@@ -58,7 +78,8 @@ cdef int open_gram(
     cdef Design* d = &s.design
     cdef Py_ssize_t j
     _allocate(s, 0, p, factor)
-    d.rank, d.response_square = n, response_square
+    d.kind, d.rank, d.weight = GRAM, n, 1
+    d.response_square, s.at_zero = response_square, response_square / 2
     for j in range(p):
         d.mean[j] = 0
         d.norm[j] = sqrt(gram[j * p + j])
@@ -73,27 +94,28 @@ cdef int open_gram(
 cdef int _allocate(Solver* s, Py_ssize_t n, Py_ssize_t p, const double* factor) except -1 nogil:
     """Two blocks hold every vector of fixed length. `factor` and `chosen` head them."""
     cdef WorkingSet* w = &s.work
-    cdef double** vectors[16]
-    cdef Py_ssize_t** lists[6]
+    cdef double** vectors[17]
+    cdef Py_ssize_t** lists[7]
     cdef Py_ssize_t i
     vectors[:] = [
         &s.gradient, &s.other_gradient, &s.score, &s.spare,
         &s.design.mean, &s.design.norm, &s.design.correlation,
         &w.coef, &w.gradient, &w.other_gradient, &w.correlation, &w.norm, &w.factor,
-        &s.cholesky.sign, &s.cholesky.forward, &s.design.root,
+        &s.cholesky.sign, &s.cholesky.forward, &w.shift, &s.design.root,
     ]
     lists[:] = [
         &s.kept, &w.column, &w.position, &s.cholesky.member, &s.record.column, &s.record.slot,
+        &w.start,
     ]
-    s.factor = doubles(NULL, 16 * p + 4 * n)
-    s.chosen = indices(NULL, 7 * p)
-    for i in range(16):
+    s.factor = doubles(NULL, 17 * p + 4 * n)
+    s.chosen = indices(NULL, 8 * p + 1)
+    for i in range(17):
         vectors[i][0] = s.factor + (i + 1) * p
-    for i in range(6):
+    for i in range(7):
         lists[i][0] = s.chosen + (i + 1) * p
     s.design.response = s.design.root + n
     w.loaded = s.design.response + n
-    s.design.p = p
+    s.design.p, w.start[0] = p, 0
     for i in range(p):
         w.position[i] = s.record.slot[i] = -1
     if factor == NULL:
@@ -120,6 +142,9 @@ cdef int warm_start(Solver* s, const double* coef) except -1 nogil:
             if w.position[j] < 0:
                 admit(s, j)
             w.coef[w.position[j]] = coef[j]
+    if s.family.kind != SQUARED:
+        adopt_coefs(s)
+        return check(s, 0)
     check(s, 0)
     if not residual_square(s, w.coef, w.gradient) + rounding(s) ** 2 / DBL_EPSILON < at_zero:
         fill(w.size, 0, w.coef)
@@ -128,12 +153,17 @@ cdef int warm_start(Solver* s, const double* coef) except -1 nogil:
 
 
 cdef void close(Solver* s) noexcept nogil:
-    if s.design.values != NULL:
+    if s.design.kind != GRAM:
         free(s.work.gram.values)
     free(s.factor)
     free(s.chosen)
-    free(s.design.tile.values)
-    free(s.design.weighted.values)
+    free(s.data.tile.values)
+    free(s.data.weighted.values)
+    free(s.family.weight)
+    free(s.family.joins.terms)
+    free(s.newton.eta)
+    free(s.newton.batch.values)
+    free(s.work.rows)
     free(s.work.packed.values)
     free(s.work.panel.values)
     free(s.cholesky.lower.values)

@@ -7,4 +7,6 @@ cdef enum:
 cdef int solve_path(
     Solver* s, const double* alphas, Py_ssize_t count, double* intercepts, double* gaps,
 ) except -1 nogil
+cdef double solve_restricted(
+    Solver* s, double alpha, double target, Py_ssize_t horizon) except -1 nogil
 cdef double largest_alpha(Solver* s) except -1 nogil

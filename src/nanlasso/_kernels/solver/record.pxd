@@ -1,7 +1,7 @@
 # The solutions of the last call, kept only for the columns that any of them uses.
 
 from ..common.buffer cimport fill, reserve
-from .state cimport Record, Solver
+from .state cimport SQUARED, Record, Solver
 
 
 cdef inline void start_record(Solver* s, Py_ssize_t length) noexcept nogil:
@@ -12,10 +12,20 @@ cdef inline void start_record(Solver* s, Py_ssize_t length) noexcept nogil:
     r.size, r.length = 0, length
 
 
-cdef inline double record(Solver* s, Py_ssize_t index, const double* coef) except? -1 nogil:
-    """Keep the working set's `coef` as solution `index`, and return its intercept."""
+cdef inline double intercept(const Solver* s) noexcept nogil:
+    """That of the present solution"""
+    cdef double total = s.design.response_mean
+    cdef Py_ssize_t k
+    if s.family.kind != SQUARED:
+        return s.newton.intercept if s.family.joins.size == 0 else 0
+    for k in range(s.work.size):
+        total -= s.work.coef[k] * s.design.mean[s.work.column[k]]
+    return total
+
+
+cdef inline int record(Solver* s, Py_ssize_t index, const double* coef) except -1 nogil:
+    """Keep the working set's `coef` as solution `index`."""
     cdef Record* r = &s.record
-    cdef double intercept = s.design.response_mean
     cdef Py_ssize_t j, k
     for k in range(s.work.size):
         if coef[k] == 0:
@@ -28,8 +38,7 @@ cdef inline double record(Solver* s, Py_ssize_t index, const double* coef) excep
             r.slot[j], r.column[r.size] = r.size, j
             r.size += 1
         r.coefs.values[r.slot[j] * r.length + index] = coef[k]
-        intercept -= coef[k] * s.design.mean[j]
-    return intercept
+    return 0
 
 
 cdef inline void spread_record(const Solver* s, double* out) noexcept nogil:

@@ -1,4 +1,4 @@
 from .state cimport Solver
 
-cdef double solve_restricted(
+cdef double solve_quadratic(
     Solver* s, double alpha, double target, Py_ssize_t horizon) except -1 nogil

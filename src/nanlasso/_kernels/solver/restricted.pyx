@@ -1,22 +1,21 @@
-"""Solves the problem on the working set, by whichever method is expected to cost less."""
+"""Solves least squares on the working set, by whichever method is expected to cost less."""
 
-from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY, fabs, log
+from libc.math cimport INFINITY, log
 
 from . cimport costs
 from .active_set cimport solve_exactly
-from .costs cimport SWEEPS, exact_cost, next_level
+from .costs cimport SWEEPS, exact_cost
 from .descent cimport Descent, cycle, start_descent
 from .gap cimport duality_gap, penalty
+from .products cimport complete_gram
 from .screening cimport evict_idle
 from .state cimport Solver, WorkingSet
-from .working_set cimport complete_gram
 
 cdef enum:
     MAX_IDLE_CYCLES = 1000
 
 
-cdef double solve_restricted(
+cdef double solve_quadratic(
     Solver* s, double alpha, double target, Py_ssize_t horizon,
 ) except -1 nogil:
     """Solve to a gap of `target`, or roughly if that is infinite, and return the gap.
@@ -24,26 +23,6 @@ cdef double solve_restricted(
     `horizon` solves, this one among them, will share the cost of the Gram matrix. Only when it
     is 1 may columns leave the working set.
     """
-    cdef double level = min(s.level / 2, next_level(s, alpha, _top_score(s)))
-    cdef double least = max(1.5 * alpha, DBL_EPSILON * level)
-    while level > least:
-        _solve(s, level, INFINITY, horizon)
-        level = min(level / 2, next_level(s, alpha, _top_score(s)))
-    s.level = alpha
-    return _solve(s, alpha, target, horizon)
-
-
-cdef double _top_score(const Solver* s) noexcept nogil:
-    cdef const WorkingSet* w = &s.work
-    cdef double top = 0
-    cdef Py_ssize_t k
-    for k in range(w.size):
-        if fabs(w.gradient[k]) > top * w.factor[k] and w.factor[k] > 0 and w.coef[k] == 0:
-            top = fabs(w.gradient[k]) / w.factor[k]
-    return top
-
-
-cdef double _solve(Solver* s, double alpha, double target, Py_ssize_t horizon) except -1 nogil:
     cdef WorkingSet* w = &s.work
     cdef double gap, active = costs.count_active(s, alpha)
     if costs.gram_repays_descent(s, active, horizon):

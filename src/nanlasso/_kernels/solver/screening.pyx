@@ -12,9 +12,7 @@ from .state cimport Solver, WorkingSet
 from .working_set cimport admit, retain
 
 
-cdef double widen(
-    Solver* s, double first, double last, Py_ssize_t checks, bint may_evict,
-) except -1 nogil:
+cdef double widen(Solver* s, double first, double last, Py_ssize_t checks) except -1 nogil:
     """Admit the columns expected to enter soonest as the penalty goes from `first` down to `last`.
 
     `checks` penalties are still to be checked. Returns the l1 penalty at which the first column
@@ -32,7 +30,7 @@ cdef double widen(
     if all_is_cheaper(s, count, checks):
         admit_all(s)
         return 0
-    if may_evict:
+    if s.may_evict:
         _make_room(s, first, count, cutoff if cutoff > 0 else least)
     for i in range(count):
         admit(s, s.chosen[i])

@@ -1,5 +1,5 @@
 from .state cimport Solver
 
 cdef int solve_sqrt_lasso(
-    Solver* s, double alpha, double* intercept, double* sigma, double* gap,
+    Solver* s, double alpha, double* constant, double* sigma, double* gap,
 ) except -1 nogil

@@ -1,1 +1,1 @@
-# Nothing for Python: other kernels cimport this one through scaled.pxd.
+# Nothing for Python: other kernels cimport this one through sqrt_lasso.pxd.

@@ -16,12 +16,11 @@ from ..common.blas cimport dot
 from ..common.buffer cimport reserve
 from .kkt cimport check
 from .gap cimport cancellation, penalty, residual_square, rounding
-from .path cimport MAX_EVICTING_CHECKS
-from .record cimport record, start_record
-from .restricted cimport solve_restricted
+from .path cimport MAX_EVICTING_CHECKS, solve_restricted
+from .products cimport residual
+from .record cimport intercept, record, start_record
 from .screening cimport widen
 from .state cimport Solver, WorkingSet
-from .working_set cimport residual
 
 # The first and last floors under sigma, as shares of |b|.
 cdef double FIRST_FLOOR = 1e-3
@@ -34,7 +33,7 @@ cdef enum:
 
 
 cdef int solve_sqrt_lasso(
-    Solver* s, double alpha, double* intercept, double* sigma, double* gap,
+    Solver* s, double alpha, double* constant, double* sigma, double* gap,
 ) except -1 nogil:
     """Solve, with the coefficients in `s.record` and `gap` relative to |b|."""
     cdef double at_zero = sqrt(s.design.response_square)
@@ -56,8 +55,8 @@ cdef int solve_sqrt_lasso(
             accuracy /= 100
             retries += 1
     start_record(s, 1)
-    intercept[0] = record(s, 0, s.work.coef)
-    return 0
+    constant[0] = intercept(s)
+    return record(s, 0, s.work.coef)
 
 
 cdef double _settle_everywhere(
@@ -68,8 +67,9 @@ cdef double _settle_everywhere(
     cdef Py_ssize_t failures = 0
     while True:
         level = alpha * sigma[0]
+        s.may_evict = failures < MAX_EVICTING_CHECKS
         if s.work.size < s.design.p:
-            widen(s, level, level, 1, failures < MAX_EVICTING_CHECKS)
+            widen(s, level, level, 1)
         size = _settle(s, alpha, sigma, floor, accuracy)
         if s.work.size == s.design.p or check(s, alpha * sigma[0]):
             return size

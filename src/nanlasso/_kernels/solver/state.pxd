@@ -3,20 +3,52 @@
 #     |b - A coef|^2 / 2 + alpha sum_j factor_j (l1_ratio |coef_j| + (1 - l1_ratio) coef_j^2 / 2).
 #
 # "Gradient" means A'(b - A coef) throughout, the correlation of each column with the residual.
+# Any other loss is solved through a series of such problems: see model.pxd.
 
 from ..common.buffer cimport Scratch, Square
 from ..common.watch cimport Watch
 
+cdef enum:  # the kinds of design
+    DENSE
+    SPARSE
+    GRAM
+
+cdef enum:  # the kinds of loss
+    SQUARED
+    BINOMIAL
+    POISSON
+    BRESLOW
+    EFRON
+
+cdef enum:
+    # Products of uncentred columns lose the digits of mean / norm. Up to this, that is harmless.
+    MAX_OFFSET = 64
+
+
+cdef struct Joins:
+    # How Cox's risk sets are built: see contrasts.pxd.
+    Py_ssize_t size  # the rows in any risk set
+    const Py_ssize_t* order
+    Py_ssize_t* terms  # of the likelihood, at a join that closes a block; else -1
+    double* share  # of the risk, in the set that joins
+
 
 cdef struct Design:
-    # X, read in place; NULL when the input is a Gram matrix. One of the strides is 1.
+    int kind
+    # X, read in place. If it is dense, one of the strides is 1.
     const void* values
+    const Py_ssize_t* start  # of each sparse column's entries
+    const int* rows  # of each sparse entry, rising within a column
     bint single  # float32, not float64
     Py_ssize_t n, p, row_stride, column_stride
     Py_ssize_t rank  # the rows with weight, which bound the rank of A
     bint direct  # BLAS may read X itself, uncentred
     bint in_place  # a column of X is a contiguous float64 `Column`: the weights are equal
-    double* root  # sqrt(weight / sum of weights)
+    bint centred
+    double* root  # of the rows' weights
+    double weight  # their sum, which is 1 for squared error
+    Joins* joins  # if not NULL, A = diag(root) C X
+    double* running  # then C's two running means for each column, between blocks of rows
     double* response  # b
     double response_mean
     double response_square  # b'b
@@ -50,6 +82,12 @@ cdef struct WorkingSet:
     Square gram
     double* loaded  # room for two columns that are not packed
     Py_ssize_t n_packed, max_packed, n_gram, max_gram
+    Py_ssize_t n_weighed  # the first columns, whose means and norms are those of a Newton model
+    Py_ssize_t entries  # that X stores for these columns
+    # Packed sparse columns: where each starts, the entries' rows, and the mean yet to be taken off.
+    Py_ssize_t* start
+    int* rows
+    double* shift
 
 
 cdef struct Cholesky:
@@ -69,6 +107,9 @@ cdef struct Batch:
     const double* alphas
     double* coefs
     double* gradients
+    double* intercepts
+    double* residuals  # the dual points of a likelihood, or NULL
+    double* etas
 
 
 cdef struct Record:
@@ -78,8 +119,47 @@ cdef struct Record:
     Scratch coefs  # `length` values a slot
 
 
+cdef struct Family:
+    int kind
+    Py_ssize_t n
+    const double* y
+    const double* offset
+    double* weight  # which sums to 1
+    double unit  # the average row's mass
+    Joins joins
+    double* deaths  # the weight of a closed block's
+    # At the eta last evaluated. `score` is minus the loss's slope; for Cox the rest are by join.
+    double* score
+    double* curvature
+    double* mass
+    double* keep
+    double* spare
+
+
+cdef struct Newton:
+    Design data
+    Joins joins  # frozen
+    double* inverse_root
+    double wasted  # the work of the steps that a fresh Hessian might have spared
+    # The present solution, and the one at the penalty before. No eta includes the offset.
+    double* eta
+    double* earlier
+    double intercept, alpha, earlier_alpha
+    double* coef  # the present one, while the working set holds a trial's
+    double* trial
+    double* theta
+    double* move  # the last long step without a penalty
+    double* dual  # theta as a residual of `data`
+    double* spare
+    Scratch batch
+
+
 cdef struct Solver:
     Design design
+    Design* data  # what the checks read: `design` itself, unless that is a Newton model
+    Family family
+    Newton newton
+    double at_zero  # the objective at zero coefficients
     WorkingSet work
     Cholesky cholesky
     Record record
@@ -88,8 +168,9 @@ cdef struct Solver:
     double l1_ratio
     double tol
     bint descent_only
+    bint may_evict
     Py_ssize_t max_iter, n_iter
-    Py_ssize_t span  # the most penalties in the next batch
+    Py_ssize_t span, max_span  # the most penalties in the next batch, and in any
     double level  # the last penalty solved for
     double cancellation  # the most in any solution so far, relative to b'b
     # The gradient of every column at the last check, and at a second penalty, for its trend.

@@ -6,7 +6,8 @@ from libc.math cimport fabs, isfinite, sqrt
 from ..common.blas cimport axpy, dot, real
 from ..common.buffer cimport fill, reserve
 from ..common.watch cimport VECTOR_COST, Watch, spend
-from .state cimport Design
+from .sparse cimport sparse_moments
+from .state cimport MAX_OFFSET, SPARSE, Design
 
 cdef extern from "vector.h" nogil:
     void column_moments_float(
@@ -24,8 +25,6 @@ cdef extern from "vector.h" nogil:
 
 cdef enum:
     COLUMN_BLOCK = 1024  # of row-major data, whose sums stay in the first-level cache
-    # Products of uncentred columns lose the digits of mean / norm. Up to this, that is harmless.
-    MAX_OFFSET = 64
 
 
 cdef int survey(
@@ -40,7 +39,10 @@ cdef int survey(
     cdef double* offset = reserve(&d.tile, d.p)
     _centre_response(d, y, origin, centre)
     cdef bint finite = isfinite(d.response_square)
-    if d.single:
+    d.centred, d.weight = centre, 1
+    if d.kind == SPARSE:
+        sparse_moments(d, offset, watch)
+    elif d.single:
         _add_moments(d, <const float*>d.values, origin if centre else -1, offset, watch)
     else:
         _add_moments(d, <const double*>d.values, origin if centre else -1, offset, watch)

@@ -1,22 +1,74 @@
-from .state cimport Column, Solver
+# The members of the working set W.
 
-cdef extern from "vector.h" nogil:
-    double subtract_and_dot(
-        Py_ssize_t, double, const double*, double, const double*, double, double*)
-
-cdef void admit(Solver* s, Py_ssize_t column) noexcept nogil
-cdef void retain(Solver* s, const Py_ssize_t* kept, Py_ssize_t count) noexcept nogil
-cdef Py_ssize_t support_size(const Solver* s) noexcept nogil
-cdef int prepare_columns(Solver* s) except -1 nogil
-cdef Column column_at(Solver* s, Py_ssize_t k, bint slot) noexcept nogil
-cdef int complete_gram(Solver* s) except -1 nogil
-cdef int gram_gradient(Solver* s, const double* coef, double* gradient) except -1 nogil
-cdef int residual(Solver* s, const double* coef, double* out) except -1 nogil
-cdef int residuals(Solver* s, const double** coefs, double* out) except -1 nogil
+from ..common.buffer cimport copy
+from .state cimport DENSE, SPARSE, Solver, WorkingSet
 
 
-cdef inline double step_and_dot(
-    Py_ssize_t n, double a, Column x, Column y, double* r,
+cdef inline Py_ssize_t _entries(const Solver* s, Py_ssize_t j) noexcept nogil:
+    return s.design.start[j + 1] - s.design.start[j] if s.design.kind == SPARSE else s.design.n
+
+
+cdef inline void admit(Solver* s, Py_ssize_t column) noexcept nogil:
+    """Add a column with coefficient 0, and the gradient that it had at the last check."""
+    cdef WorkingSet* w = &s.work
+    cdef Py_ssize_t k = w.size
+    w.column[k] = column
+    w.position[column] = k
+    w.coef[k] = 0
+    w.gradient[k] = s.gradient[column]
+    w.other_gradient[k] = s.other_gradient[column]
+    w.correlation[k] = s.design.correlation[column]
+    w.norm[k] = s.design.norm[column]
+    w.factor[k] = s.factor[column]
+    w.entries += _entries(s, column)
+    w.size += 1
+
+
+cdef inline void retain(Solver* s, const Py_ssize_t* kept, Py_ssize_t count) noexcept nogil:
+    """Evict all but the ascending positions `kept`, among which are the Cholesky members."""
+    cdef WorkingSet* w = &s.work
+    cdef Py_ssize_t k, old, n = s.design.n, n_packed = 0, n_weighed = 0
+    for k in range(s.cholesky.size):
+        s.cholesky.member[k] = w.column[s.cholesky.member[k]]
+    for k in range(w.size):
+        w.position[w.column[k]] = -1
+    w.entries = 0
+    for k in range(count):
+        old = kept[k]
+        w.column[k] = w.column[old]
+        w.position[w.column[k]] = k
+        w.coef[k] = w.coef[old]
+        w.gradient[k] = w.gradient[old]
+        w.other_gradient[k] = w.other_gradient[old]
+        w.correlation[k] = w.correlation[old]
+        w.norm[k] = w.norm[old]
+        w.factor[k] = w.factor[old]
+        w.entries += _entries(s, w.column[k])
+        n_weighed += old < w.n_weighed
+        if old < w.n_packed and s.design.kind == DENSE:
+            copy(n, w.packed.values + old * n, w.packed.values + k * n)
+            n_packed += 1
+    for k in range(s.cholesky.size):
+        s.cholesky.member[k] = w.position[s.cholesky.member[k]]
+    _retain_gram(w, kept, count)
+    w.size, w.n_packed, w.n_weighed = count, n_packed, n_weighed
+
+
+cdef inline void _retain_gram(
+    WorkingSet* w, const Py_ssize_t* kept, Py_ssize_t count,
 ) noexcept nogil:
-    """r -= a x, and then y'r"""
-    return y.scale * subtract_and_dot(n, a * x.scale, x.values, x.mean, y.values, y.mean, r)
+    cdef Py_ssize_t i, j, stride = w.gram.stride
+    while count > 0 and kept[count - 1] >= w.n_gram:
+        count -= 1
+    if count < w.n_gram:
+        for j in range(count):
+            for i in range(count):
+                w.gram.values[j * stride + i] = w.gram.values[kept[j] * stride + kept[i]]
+    w.n_gram = count
+
+
+cdef inline Py_ssize_t support_size(const Solver* s) noexcept nogil:
+    cdef Py_ssize_t k, count = 0
+    for k in range(s.work.size):
+        count += s.work.coef[k] != 0
+    return count

@@ -1,0 +1,35 @@
+from ..common.watch cimport Watch
+from .state cimport Design, Solver, WorkingSet
+
+cdef int sparse_moments(Design* d, double* offset, Watch* watch) except -1 nogil
+cdef int sparse_correlate(
+    Design* d, const double* R, Py_ssize_t width, double* out, Watch* watch) except -1 nogil
+cdef double sparse_column_dot(const Design* d, Py_ssize_t j, const double* r) noexcept nogil
+cdef int sparse_pack(Solver* s) except -1 nogil
+cdef int sparse_weigh(Solver* s) except -1 nogil
+cdef int sparse_correlate_set(Solver* s, const double* r, double* out) except -1 nogil
+cdef int sparse_subtract_product(Solver* s, const double* coef, double* out) except -1 nogil
+cdef int sparse_gram(Solver* s, Py_ssize_t old) except -1 nogil
+
+
+cdef inline double stored_dot(const WorkingSet* w, Py_ssize_t k, const double* r) noexcept nogil:
+    """S_k'r"""
+    cdef const double* values = w.packed.values
+    cdef Py_ssize_t e = w.start[k], end = w.start[k + 1]
+    cdef double even = 0, odd = 0
+    while e + 1 < end:
+        even += values[e] * r[w.rows[e]]
+        odd += values[e + 1] * r[w.rows[e + 1]]
+        e += 2
+    return even + odd + (values[e] * r[w.rows[e]] if e < end else 0)
+
+
+cdef inline void subtract_stored(
+    const WorkingSet* w, Py_ssize_t k, double a, double* r,
+) noexcept nogil:
+    """r -= a S_k"""
+    cdef const double* values = w.packed.values
+    cdef const int* rows = w.rows
+    cdef Py_ssize_t e
+    for e in range(w.start[k], w.start[k + 1]):
+        r[rows[e]] -= a * values[e]

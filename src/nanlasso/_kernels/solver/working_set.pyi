@@ -1,1 +1,0 @@
-# Nothing for Python: other kernels cimport this one through working_set.pxd.

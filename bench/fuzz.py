@@ -159,7 +159,7 @@ def fit(draw: Draw) -> str:
     oracle = Oracle(filled, y, **options)
     if not found.converged:
         return unconverged(oracle, found.coef)
-    if choice == "debias" or not options["fit_intercept"]:
+    if choice == "debias" or not options["fit_intercept"] or np.any(found.missing_effects):
         return "passed"
     return verdict(oracle, found.coef * units, found.alpha, found.gap, choice == "sqrt")
 

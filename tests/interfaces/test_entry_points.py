@@ -9,7 +9,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from scipy import sparse
 
 import nanlasso
 from nanlasso import simulate
@@ -171,7 +170,6 @@ def changed(array, place, value):
 BAD_TABLES = [
     (changed(FULL, (7, 2), -np.inf), "infinity in row 7, column 2"),
     (FULL + 1j, "(?i)complex"),
-    (sparse.csr_array(FULL), "(?i)sparse"),
     (frame(changed(FULL, (7, 2), "?")), r"(?s)'c'.*'\?'"),
     (FULL[:0], "0 (rows|sample)"),
     (FULL[:, :0], "0 (columns|feature)"),

@@ -2,14 +2,45 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._util.types import Array
 from .cells import to_numbers
 
+if TYPE_CHECKING:
+    from .series import Series
+
 DOUBLE, SINGLE = np.dtype(np.float64), np.dtype(np.float32)
+TRANSPOSED = " Is X transposed? It needs a row for each observation."
+
+
+def _typed_columns(data: Any) -> "list[Series]":
+    """The columns of a pandas, polars or Arrow object, unless its type is one of numpy's."""
+    library = "pandas" if hasattr(type(data), "iloc") else type(data).__module__.partition(".")[0]
+    if library not in ("pandas", "polars", "pyarrow") or not hasattr(data, "__len__"):
+        return []
+    if isinstance(getattr(data, "dtype", None), np.dtype):
+        return []
+    from .frames import wrap
+    from .series import Series
+
+    if not hasattr(type(data), "columns"):
+        return [Series(data)]
+    frame = wrap(data, "The table")
+    return [frame.series(j) for j in range(len(frame.names))]
+
+
+def is_categorical(vector: Any) -> bool:
+    """Whether a vector's type says that its values are labels, even if they are numbers."""
+    return [column.kind for column in _typed_columns(vector)] == ["category"]
+
+
+def declared_levels(vector: Any) -> list[Any]:
+    """The levels of a categorical vector, if its type gives them an order."""
+    columns = _typed_columns(vector)
+    return columns[0].declared_levels() if len(columns) == 1 else []
 
 
 def as_array(data: Any, name: str, *, times: bool = False) -> np.ndarray:
@@ -27,6 +58,8 @@ def as_array(data: Any, name: str, *, times: bool = False) -> np.ndarray:
             f"{name} is a sparse matrix, where an absent entry could mean zero or missing. "
             f"Pass {name}.toarray(), with NaN for the gaps."
         )
+    if columns := [column.to_numpy() for column in _typed_columns(data)]:
+        data = np.column_stack(columns) if hasattr(type(data), "columns") else columns[0]
     listed = isinstance(data, list | tuple)
     if listed and masked and any(isinstance(row, masked.MaskedArray) for row in data):
         data = masked.stack(data)
@@ -80,12 +113,18 @@ def read_per_column(vector: Any, name: str, length: int) -> Array:
 def check_rows(vector: Any, length: int, X: Any, n_rows: int, name: str) -> None:
     """Refuse a vector that does not pair with the rows of X."""
     if length != n_rows:
-        raise ValueError(f"{name} has {length} values, but X has {n_rows} rows.")
+        width = len(X[0]) if isinstance(X, list | tuple) and np.ndim(X[0]) else None
+        transposed = length in (width, *getattr(X, "shape", ())[1:])
+        raise ValueError(
+            f"{name} has {length} values, but X has {n_rows} rows." + TRANSPOSED * transposed
+        )
     ours, theirs = pandas_index(vector), pandas_index(X)
     if ours is not None and theirs is not None and not ours.equals(theirs):
         raise ValueError(
             f"X and {name} have different pandas indexes. Pair them by label with "
             f"{name}.loc[X.index], or by position with {name}.to_numpy()."
+            + TRANSPOSED
+            * ours.equals(getattr(X, "columns", None))
         )
 
 

@@ -1,15 +1,16 @@
 """Columns of Python objects or text become numbers or indicators."""
 
-import re
+from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
-from math import nan
+from math import inf, nan
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._util.types import Array, Indices, Mask
+from . import text
 from .schema import Column, Level, label
 
 #: Text with more distinct values than this is a category only if its type says so.
@@ -17,13 +18,6 @@ MAX_TEXT_LEVELS = 1000
 #: Above this many distinct values, text in which most values differ is taken for identifiers.
 FEW_LEVELS = 20
 
-_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.I | re.A)
-_DRESSED_NUMBER = re.compile(r"[-+(\u2212$€£¥\s]*\d[\d.,'\u2019\s]*(e[-+]?\d+)?[-)%$€£¥\s]*", re.I)
-_DATE = re.compile(
-    r"\d{4}([-/.])\d\d?\1\d\d?([ T].*)?|\d\d?([-/.])(\d\d?|[A-Za-z]{3})\3\d\d+( .*)?"
-)
-_CODE = re.compile(r"0\d+")
-_GAP_MARK = re.compile(r"\W+|#.*|n/?a|n\.a\.|nan|null|none|missing", re.I)
 _PLAIN_TYPES = {float, int, bool, type(None), np.float64}
 
 
@@ -41,7 +35,7 @@ def _number(cell: Any) -> float | None:
     if is_missing(cell):
         return nan
     if isinstance(cell, str):
-        return float(cell) if _NUMBER.fullmatch(cell.strip()) else None
+        return float(cell) if text.NUMBER.fullmatch(cell.strip()) else None
     return float(cell) if isinstance(cell, Real | Decimal | np.bool_) else None
 
 
@@ -57,29 +51,65 @@ def _distinct(cells: Sequence[Any], where: str) -> list[Any]:
         raise TypeError(f"{where} must hold one value in each row ({error}).") from None
 
 
+def _interval(cell: Any) -> tuple[float, float] | None:
+    return text.interval(cell) if isinstance(cell, str) else None
+
+
 def _not_a_number(where: str, cell: Any, cells: Sequence[Any]) -> Exception:
     row = next(i for i, other in enumerate(cells) if other is cell)
     found = f"{where} holds {cell!r} in row {row}, which is not a number."
     if not isinstance(cell, str):
         return TypeError(f"{found} Convert it to a real number.")
-    if _DRESSED_NUMBER.fullmatch(cell):
-        return ValueError(
-            f"{found} Give read_csv its decimal= or thousands=, or strip the symbols."
+    if _interval(cell):
+        advice = (
+            "Only the columns of X may hold values beyond a limit. Put a number in its place: "
+            "leaving such rows out would bias the fit."
         )
-    return ValueError(f"{found} If it marks a gap, give read_csv na_values={cell!r}.")
+    elif text.DRESSED_NUMBER.fullmatch(cell):
+        advice = "Give read_csv its decimal= or thousands=, or strip the symbols."
+    elif cell.lstrip()[0] in "<>":
+        advice = "Write a value beyond a limit as '<0.5' or '<LOD', with no unit."
+    elif not any(map(text.NUMBER.fullmatch, map(label, map(_level, cells)))) and not _is_mark(cell):
+        advice = (
+            'Two labels take family="binomial". Merge more into two, or give each a number.'
+            if where == "y"
+            else "Pass numbers, or fit on a data frame in which these are a column's levels."
+        )
+    else:
+        advice = f"If it marks a gap, give read_csv na_values={cell!r}."
+        if text.UNCLEAR_MARK.fullmatch(cell.strip()):
+            advice = f"If it means not detected, replace it with '<LOD'. {advice}"
+    return ValueError(f"{found} {advice}")
 
 
-def to_numbers(cells: Sequence[Any], where: str) -> NDArray[np.float64]:
+def _is_mark(word: str) -> bool:
+    return bool(text.GAP_MARK.fullmatch(word.strip())) or word.strip().lower() == "none"
+
+
+def to_numbers(cells: Sequence[Any], where: str) -> Array:
     """The cells as numbers, with NaN for gaps. `where` names the column in errors."""
+    return to_measurements(cells, where, censored=False)[0]
+
+
+def to_measurements(
+    cells: Sequence[Any], where: str, *, censored: bool = True
+) -> tuple[Array, Array | None]:
+    """The cells as numbers, and if some are like "<0.5", two rows of each cell's bounds.
+
+    Such a cell is NaN among the numbers. The bounds of the others are infinite.
+    """
     if set(map(type, cells)) <= _PLAIN_TYPES:
-        return np.array(cells, dtype=np.float64)
-    numbers = np.empty(len(cells))
+        return np.array(cells, dtype=np.float64), None
+    numbers, bounds = np.empty(len(cells)), None
     for row, cell in enumerate(cells):
-        number = _number(cell)
-        if number is None:
-            raise _not_a_number(where, cell, cells)
+        if (number := _number(cell)) is None:
+            if not (censored and (interval := _interval(cell))):
+                raise _not_a_number(where, cell, cells)
+            if bounds is None:
+                bounds = np.repeat([[-inf], [inf]], len(cells), axis=1)
+            number, bounds[:, row] = nan, interval
         numbers[row] = number
-    return numbers
+    return numbers, bounds
 
 
 def observed_levels(
@@ -91,8 +121,8 @@ def observed_levels(
     rank = {label(_level(cell)): position for position, cell in enumerate(order)}
 
     def key(name: str) -> tuple[int, bool, Any]:
-        text = isinstance(levels[name], str)
-        return rank.get(name, 0), text, name if text else levels[name]
+        is_text = isinstance(levels[name], str)
+        return rank.get(name, 0), is_text, name if is_text else levels[name]
 
     return tuple(levels[name] for name in sorted(levels, key=key))
 
@@ -104,9 +134,10 @@ def infer_levels(cells: Sequence[Any], where: str) -> tuple[Level, ...] | None:
     seen = [cell for cell in _distinct(cells, where) if not is_missing(cell)]
     words = [cell for cell in seen if _number(cell) is None]
     if not words:
-        # Only text keeps leading zeros, as in postal codes.
-        if not any(isinstance(cell, str) and _CODE.fullmatch(cell) for cell in seen):
+        if not any(isinstance(cell, str) and text.CODE.fullmatch(cell) for cell in seen):
             return None
+    elif all(map(_interval, words)) and (len(words) < len(seen) or not _are_classes(words)):
+        return None
     else:
         _refuse_disguised_numbers(cells, where, words, n_numbers=len(seen) - len(words))
 
@@ -120,38 +151,52 @@ def infer_levels(cells: Sequence[Any], where: str) -> tuple[Level, ...] | None:
     return observed_levels(cells, where)
 
 
+def _are_classes(words: list[str]) -> bool:
+    """With no number beside them, "<50" and ">=50" are levels, but "<LOD" alone is not."""
+    return len(words) > 1 and all(any(map(str.isdigit, word)) for word in words)
+
+
 def _refuse_disguised_numbers(
     cells: Sequence[Any], where: str, words: list[Any], n_numbers: int
 ) -> None:
     for word in words:
         if not isinstance(word, str):
             raise _not_a_number(where, word, cells)
-    if 2 * sum(bool(_DATE.fullmatch(word.strip())) for word in words) >= len(words) + n_numbers:
+    if 2 * sum(bool(text.DATE.fullmatch(word.strip())) for word in words) >= len(words) + n_numbers:
         raise ValueError(
             f"{where} holds dates such as {words[0]!r}. Make numbers of it or drop it."
         )
-    marks = sum(bool(_GAP_MARK.fullmatch(word.strip())) for word in words)
-    n_dressed = sum(bool(_DRESSED_NUMBER.fullmatch(word)) for word in words)
-    if n_numbers + n_dressed >= max(1, len(words) - n_dressed - marks):
-        raise _not_a_number(where, words[0], cells)
+    # A plain "<5" is as likely a class, as beside "5-9", so it counts as a word.
+    odd = [word for word in words if not _interval(word)]
+    n_dressed = sum(
+        bool(text.DRESSED_NUMBER.fullmatch(word))
+        for word in odd
+        if n_numbers or word[0] not in "<>"
+    )
+    n_marks = sum(_is_mark(word) or not any(map(str.isalnum, word)) for word in odd)
+    if odd and n_numbers + n_dressed >= max(1, len(words) - n_dressed - n_marks):
+        raise _not_a_number(where, odd[0], cells)
 
 
-def to_codes(cells: Sequence[Any], column: Column, where: str) -> NDArray[np.intp]:
-    """Each cell's position among the column's levels, or -1 for a gap or an unseen level."""
-    code_of = {}
+def to_codes(cells: Sequence[Any], column: Column, where: str) -> tuple[Indices, Counter[str]]:
+    """Each cell's position among the column's levels, or -1; and the counts of unseen levels."""
+    code_of, unseen = {}, set()
     for cell in _distinct(cells, where):
         missing = is_missing(cell)
-        code_of[cell] = code = -1 if missing else column.codes.get(label(_level(cell)), -1)
-        unseen_number = code < 0 and not missing and isinstance(cell, Real)
-        if unseen_number and column.levels and all(_number(x) is None for x in column.levels):
-            raise ValueError(
-                f"{where} holds the number {cell}, but the model knows it as words such as "
-                f"{column.levels[0]!r}. Pass the words."
-            )
-    return np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells))
+        code_of[cell] = -1 if missing else column.codes.get(label(_level(cell)), -1)
+        if code_of[cell] < 0 and not missing and column.levels:
+            unseen.add(cell)
+            if isinstance(cell, Real) and all(_number(x) is None for x in column.levels):
+                raise ValueError(
+                    f"{where} holds the number {cell}, but the model knows it as words such as "
+                    f"{column.levels[0]!r}. Pass the words."
+                )
+    codes = np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells))
+    others = filter(unseen.__contains__, cells if unseen else ())
+    return codes, Counter(label(_level(cell)) for cell in others)
 
 
-def write_indicators(codes: NDArray[np.intp], column: Column, out: NDArray[np.float64]) -> None:
+def write_indicators(codes: Indices, column: Column, out: Array) -> None:
     """Fill the column's features: 1 at each row's level, 0 elsewhere, and NaN without a level."""
     first = int(len(column.codes) == 2)
     out[:] = codes[:, None] == np.arange(first, first + out.shape[1])
@@ -160,9 +205,9 @@ def write_indicators(codes: NDArray[np.intp], column: Column, out: NDArray[np.fl
 
 def fill_levels(
     cells: Sequence[Any],
-    gaps: NDArray[np.bool_],
+    gaps: Mask,
     column: Column,
-    indicators: NDArray[np.float64],
+    indicators: Array,
     declared: Sequence[Any] = (),
 ) -> list[Any]:
     """The cells, with each gap given the level whose imputed indicator is largest.

@@ -1,21 +1,24 @@
 """Tables whose columns have names or differ in type become one matrix, and back."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._util.types import Array, Mask
+from .arrays import TRANSPOSED
 from .cells import (
     fill_levels,
     infer_levels,
     is_missing,
     observed_levels,
     to_codes,
-    to_numbers,
+    to_measurements,
     write_indicators,
 )
-from .schema import Column, Schema
+from .schema import Column, Schema, quote
 
 if TYPE_CHECKING:
     from .frames import Frame
@@ -31,28 +34,33 @@ def is_frame(X: Any) -> bool:
 def as_frame(X: Any, name: str) -> "Frame | None":
     if not is_frame(X):
         return None
-    from .frames import Frame
+    from .frames import wrap
 
-    return Frame(X, name)
-
-
-def quote(names: Sequence[Any], most: int = 5) -> str:
-    """The first few names, for a message."""
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest
+    return wrap(X, name)
 
 
-def check_width(width: int, schema: Schema, name: str) -> None:
-    if width != schema.n_columns:
+@dataclass
+class Remarks:
+    """What reading finds that a matrix of numbers cannot hold."""
+
+    #: By feature, two rows of the bounds that cells such as "<0.5" state.
+    bounds: dict[int, Array] = field(default_factory=dict)
+    #: By column, how often each level occurs that the schema lacks.
+    unseen: dict[str, Counter[str]] = field(default_factory=dict)
+
+
+def check_width(shape: tuple[int, ...], schema: Schema, name: str) -> None:
+    if shape[1] != schema.n_columns:
         raise ValueError(
-            f"{name} has {width} columns, but the model was fitted on {schema.n_columns}."
+            f"{name} has {shape[1]} columns, but the model was fitted on {schema.n_columns}."
+            + TRANSPOSED * (shape[0] == schema.n_columns)
         )
 
 
-def match_columns(names: list[str], schema: Schema, name: str) -> list[int]:
-    """Where each of the schema's columns is among `names`."""
+def match_columns(names: list[str], n_rows: int, schema: Schema, name: str) -> list[int]:
+    """Where each of the schema's columns is among the `names` of a table's."""
     if schema.names is None or tuple(names) == schema.names:
-        check_width(len(names), schema, name)
+        check_width((n_rows, len(names)), schema, name)
         return list(range(len(names)))
     position = {column: j for j, column in enumerate(names)}
     absent = [column for column in schema.names if column not in position]
@@ -60,17 +68,19 @@ def match_columns(names: list[str], schema: Schema, name: str) -> list[int]:
         raise ValueError(
             f"{name} lacks columns that the model was fitted on: {quote(absent)}. "
             "Add them, as NaN if their values are unknown."
+            + TRANSPOSED
+            * (n_rows == len(absent) == schema.n_columns)
         )
     return [position[column] for column in schema.names]
 
 
-def infer_schema(frame: "Frame", kinds: list[str], name: str) -> Schema:
+def infer_schema(frame: "Frame", kinds: Sequence[str], name: str) -> Schema:
     """Decide what each column is. One error names all the columns that cannot be read."""
     categories, faults = [], []
     for position, (column, kind) in enumerate(zip(frame.names, kinds, strict=True)):
         try:
-            if kind != "number" and (levels := _levels(frame, position, kind, name)) is not None:
-                categories.append(Column(column, levels, frame.is_ordered(position)))
+            if kind != "number" and (category := _category(frame, position, kind, name)):
+                categories.append(category)
         except (TypeError, ValueError) as fault:
             faults.append((column, fault))
     if faults:
@@ -83,8 +93,10 @@ def infer_schema(frame: "Frame", kinds: list[str], name: str) -> Schema:
     return Schema.of(frame.names, categories)
 
 
-def _levels(frame: "Frame", position: int, kind: str, name: str) -> Any:
-    where = f"Column {frame.names[position]!r} of {name}"
+def _category(frame: "Frame", position: int, kind: str, name: str) -> Column | None:
+    """The column with its levels, or None if it holds numbers after all."""
+    column = frame.names[position]
+    where = f"Column {column!r} of {name}"
     if kind == "time":
         raise TypeError(
             f"{where} holds dates or times. Make numbers of it, such as days since a start, "
@@ -92,16 +104,21 @@ def _levels(frame: "Frame", position: int, kind: str, name: str) -> Any:
         )
     cells = frame.cells(position)
     if kind == "category":
-        return observed_levels(cells, where, frame.level_order(position))
+        series = frame.series(position)
+        levels = observed_levels(cells, where, series.declared_levels())
+        return Column(column, levels, series.ordered)
     if kind == "text" and all(map(is_missing, cells)):
-        return ()
-    return infer_levels(cells, where)
+        return Column(column, ())
+    words = infer_levels(cells, where)
+    return None if words is None else Column(column, words)
 
 
-def read_frame(frame: "Frame", schema: Schema | None, name: str) -> tuple[np.ndarray, Schema]:
+def read_frame(
+    frame: "Frame", schema: Schema | None, name: str, remarks: Remarks
+) -> tuple[np.ndarray, Schema]:
     kinds = frame.kinds()
     schema = schema or infer_schema(frame, kinds, name)
-    positions = match_columns(frame.names, schema, name)
+    positions = match_columns(frame.names, frame.n_rows, schema, name)
     if not schema.categories and set(map(kinds.__getitem__, positions)) == {"number"}:
         return frame.numbers(positions), schema
 
@@ -111,21 +128,21 @@ def read_frame(frame: "Frame", schema: Schema | None, name: str) -> tuple[np.nda
         if column.levels is None and kinds[position] == "number":
             plain[position] = span.start
         else:
-            _encode(frame.cells(position), column, out[:, span], name)
+            _encode(frame.cells(position), column, span, out, name, remarks)
     if plain:
         out[:, list(plain.values())] = frame.numbers(list(plain))
     return out, schema
 
 
-def read_objects(table: np.ndarray, schema: Schema, name: str) -> NDArray[np.float64]:
+def read_objects(table: np.ndarray, schema: Schema, name: str, remarks: Remarks) -> Array:
     """A 2-D array of any cells, whose columns are the schema's in order."""
     out = _allocate(len(table), schema, name)
     for (column, span), cells in zip(schema.spans, table.T, strict=True):
-        _encode(cells.tolist(), column, out[:, span], name)
+        _encode(cells.tolist(), column, span, out, name, remarks)
     return out
 
 
-def _allocate(n_rows: int, schema: Schema, name: str) -> NDArray[np.float64]:
+def _allocate(n_rows: int, schema: Schema, name: str) -> Array:
     if n_rows * (schema.n_features - schema.n_columns) > MAX_INDICATOR_ENTRIES:
         widest = max(schema.categories, key=lambda column: len(column.codes))
         raise ValueError(
@@ -136,15 +153,22 @@ def _allocate(n_rows: int, schema: Schema, name: str) -> NDArray[np.float64]:
     return np.empty((n_rows, schema.n_features), order="F")
 
 
-def _encode(cells: list[Any], column: Column, out: NDArray[np.float64], name: str) -> None:
+def _encode(
+    cells: list[Any], column: Column, span: slice, out: Array, name: str, remarks: Remarks
+) -> None:
     where = f"Column {column.name!r} of {name}"
     if column.levels is None:
-        out[:, 0] = to_numbers(cells, where)
+        out[:, span.start], bounds = to_measurements(cells, where)
+        if bounds is not None:
+            remarks.bounds[span.start] = bounds
     else:
-        write_indicators(to_codes(cells, column, where), column, out)
+        codes, unseen = to_codes(cells, column, where)
+        write_indicators(codes, column, out[:, span])
+        if unseen:
+            remarks.unseen[column.name] = unseen
 
 
-def find_gaps(frame: "Frame") -> NDArray[np.bool_]:
+def find_gaps(frame: "Frame") -> Mask:
     """Which cells are missing, whether or not a model could read their columns."""
     gaps = np.empty((frame.n_rows, len(frame.names)), np.bool_)
     numeric = []
@@ -158,7 +182,7 @@ def find_gaps(frame: "Frame") -> NDArray[np.bool_]:
     return gaps
 
 
-def as_probabilities(completed: NDArray[np.float64], values: np.ndarray, schema: Schema) -> None:
+def as_probabilities(completed: Array, values: np.ndarray, schema: Schema) -> None:
     """Make each category's imputed indicators sum to 1, as its observed ones do.
 
     If they only nearly did, a regression could fit the remainder with huge coefficients.
@@ -170,31 +194,35 @@ def as_probabilities(completed: NDArray[np.float64], values: np.ndarray, schema:
             completed[rows, span] = chances / total
 
 
-def write_frame(values: NDArray[np.float64], schema: Schema, frame: "Frame") -> Any:
+def write_frame(values: Array, schema: Schema, frame: "Frame") -> Any:
     """The frame with its gaps filled from `values`. A column without gaps keeps its type."""
-    positions = match_columns(frame.names, schema, "X")
+    positions = match_columns(frame.names, frame.n_rows, schema, "X")
     kinds = frame.kinds()
     in_order = positions == list(range(len(frame.names)))
-    if in_order and not schema.categories and frame.dtype_names <= {"float64", "double"}:
+    if in_order and not schema.categories and frame.is_matrix and not np.isnan(values.min()):
         return frame.like(values, frame.names)
 
-    before, _ = read_frame(frame, schema, "X")
-    unchanged = (before == values).all(axis=0)
+    before, _ = read_frame(frame, schema, "X", Remarks())
+    missing: Any = np.isnan(values)
+    unchanged, empty = ((before == values) | missing).all(axis=0), missing.all(axis=0)
     filled: dict[int, Any] = {}
     for (column, span), position in zip(schema.spans, positions, strict=True):
-        if column.levels is None and not (kinds[position] == "number" and unchanged[span.start]):
-            filled[position] = values[:, span.start].copy()
-        elif column.levels and not unchanged[span.start]:
-            gaps = np.isnan(before[:, span.start])
-            cells, declared = frame.cells(position), frame.level_order(position)
+        j = span.start
+        if column.levels is None and not (
+            empty[j] or (unchanged[j] and kinds[position] == "number")
+        ):
+            filled[position] = values[:, j].copy()
+        elif column.levels and not unchanged[j]:
+            cells, declared = frame.cells(position), frame.series(position).declared_levels()
+            gaps = np.isnan(before[:, j])
             filled[position] = fill_levels(cells, gaps, column, values[:, span], declared)
     return frame.replace(filled)
 
 
-def write_objects(values: NDArray[np.float64], schema: Schema, table: np.ndarray) -> np.ndarray:
+def write_objects(values: Array, schema: Schema, table: np.ndarray) -> np.ndarray:
     """The inverse of `read_objects`: an array of objects, with levels in place of indicators."""
     out = table.astype(object)
-    gaps = np.isnan(read_objects(table, schema, "X"))
+    gaps = np.isnan(read_objects(table, schema, "X", Remarks()))
     for j, (column, span) in enumerate(schema.spans):
         if column.levels is None:
             out[:, j] = values[:, span.start]

@@ -1,9 +1,11 @@
 """One view of pandas, polars and Arrow frames. Importing this module imports narwhals.
 
-narwhals says what a column holds and builds new columns. Whole blocks of numbers move through each
-library's own calls, which are several times as fast on wide frames and often copy nothing.
+Whole blocks of numbers move through each library's own calls, which are several times as fast on
+wide frames as narwhals's, and often copy nothing.
 """
 
+import json
+from abc import ABC, abstractmethod
 from collections import Counter
 from functools import cached_property
 from itertools import groupby
@@ -12,38 +14,72 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from .schema import quote
+from .series import Kind, Series
 
-class Frame:
-    """A data frame's columns, by position."""
+#: How pandas names the columns in which it stores an index, in Parquet and Feather files.
+INDEX_PREFIX = "__index_level_"
 
-    def __init__(self, native: Any, name: str) -> None:
-        self.native = native
-        self.is_pandas = nw.dependencies.is_pandas_like_dataframe(native)
-        self.is_arrow = nw.dependencies.is_pyarrow_table(native)
-        if self.is_pandas:
-            labels, self._types = native.columns.tolist(), native.dtypes.tolist()
-        elif self.is_arrow:
-            labels, self._types = native.column_names, native.schema.types
-        elif nw.dependencies.is_polars_dataframe(native):
-            labels, self._types = native.columns, native.dtypes
-        else:
-            raise TypeError(
-                f"{name} is a {type(native).__name__}. Pass a pandas or polars DataFrame or an "
-                "Arrow Table, and collect a lazy frame first."
+
+def wrap(native: Any, name: str) -> "Frame":
+    if nw.dependencies.is_pandas_like_dataframe(native):
+        return _Pandas(native, native.columns.tolist(), native.dtypes.tolist(), [], name)
+    if nw.dependencies.is_polars_dataframe(native):
+        return _Polars(native, native.columns, native.dtypes, [], name)
+    if nw.dependencies.is_pyarrow_table(native):
+        index = (native.schema.pandas_metadata or {}).get("index_columns", [])
+        return _Arrow(native, native.column_names, native.schema.types, index, name)
+    raise TypeError(
+        f"{name} is a {type(native).__name__}. Pass a pandas or polars DataFrame or an "
+        "Arrow Table, and collect a lazy frame first."
+    )
+
+
+class Frame(ABC):
+    """A data frame's columns, by position. Those that store a pandas index are not counted."""
+
+    #: The names of the library's plain float32 and float64 types.
+    SINGLE: str
+    DOUBLE: str
+
+    def __init__(
+        self, native: Any, labels: list[Any], types: list[Any], index: list[Any], name: str
+    ) -> None:
+        self.native, self.n_rows = native, len(native)
+        self.names, self._types, self._width = list(map(str, labels)), types, len(labels)
+        #: Where each column is in `native`.
+        self._places = list(range(len(labels)))
+        if index or INDEX_PREFIX in "".join(self.names):
+            self._places = [
+                j
+                for j, label in enumerate(self.names)
+                if label not in index and not label.startswith(INDEX_PREFIX)
+            ]
+            self.names = [self.names[j] for j in self._places]
+            self._types = [types[j] for j in self._places]
+        if len(set(self.names)) < len(self.names):
+            repeated = [label for label, count in Counter(self.names).items() if count > 1]
+            raise ValueError(
+                f"{name} has more than one column named {quote(repeated, 20)}. Rename them."
             )
-        self.n_rows = len(native)
-        self.names = list(map(str, labels))
-        if len(set(self.names)) < len(labels):
-            repeated = Counter(self.names).most_common(1)[0][0]
-            raise ValueError(f"{name} has more than one column named {repeated!r}. Rename one.")
 
-    def _column(self, position: int) -> Any:
-        if self.is_pandas:
-            return self.native.iloc[:, position]
-        return self.native.column(position) if self.is_arrow else self.native.to_series(position)
+    @abstractmethod
+    def _column(self, place: int) -> Any: ...
 
-    def _series(self, position: int) -> Any:
-        return nw.from_native(self._column(position), series_only=True)
+    @abstractmethod
+    def _numbers(self, places: list[int], dtype: type) -> np.ndarray: ...
+
+    @abstractmethod
+    def _of_columns(self, columns: list[Any]) -> Any:
+        """`native`, with these in place of its columns."""
+
+    @abstractmethod
+    def like(self, values: np.ndarray, names: list[str]) -> Any:
+        """A frame of this kind, with these rows, that holds `values`."""
+
+    @property
+    def _library(self) -> Any:
+        return nw.get_native_namespace(self.native)
 
     @cached_property
     def _runs(self) -> list[tuple[Any, int]]:
@@ -51,112 +87,125 @@ class Frame:
         return [(dtype, len(list(run))) for dtype, run in groupby(self._types)]
 
     @cached_property
-    def dtype_names(self) -> set[str]:
-        return {str(dtype).lower() for dtype in {dtype for dtype, _ in self._runs}}
+    def _type_names(self) -> set[str]:
+        return {str(dtype) for dtype in {dtype for dtype, _ in self._runs}}
 
-    def kinds(self) -> list[str]:
-        """For each column: "number", "category", "time", "text" or "object"."""
-        known: dict[Any, str] = {}
-        kinds: list[str] = []
+    @property
+    def is_matrix(self) -> bool:
+        """Whether `like` loses nothing: the frame is float64 columns and no more."""
+        return self._type_names == {self.DOUBLE} and len(self.names) == self._width
+
+    def series(self, position: int) -> Series:
+        return Series(self._column(self._places[position]))
+
+    def cells(self, position: int) -> list[Any]:
+        return self.series(position).cells()
+
+    def kinds(self) -> list[Kind]:
+        known: dict[Any, Kind] = {}
+        kinds: list[Kind] = []
         for dtype, length in self._runs:
             if dtype not in known:
                 known[dtype] = self._kind(len(kinds))
             kinds += [known[dtype]] * length
         return kinds
 
-    def _kind(self, position: int) -> str:
-        if isinstance(self._types[position], np.dtype):
-            code = self._types[position].kind
-            return "number" if code in "biuf" else "time" if code in "mM" else "object"
-        dtype = self._series(position).dtype
-        if dtype.is_numeric() or dtype == nw.Boolean:
-            return "number"
-        if dtype in (nw.Categorical, nw.Enum):
-            return "category"
-        return "time" if dtype.is_temporal() else "text" if dtype == nw.String else "object"
+    def _kind(self, position: int) -> Kind:
+        if isinstance(dtype := self._types[position], np.dtype):
+            return "number" if dtype.kind in "biuf" else "time" if dtype.kind in "mM" else "object"
+        return self.series(position).kind
 
     def numbers(self, positions: list[int]) -> np.ndarray:
         """These numeric columns as floats, with NaN for nulls. It may be the frame's own memory."""
-        whole = positions == list(range(len(self.names)))
-        single = self.dtype_names <= {"float32", "float"}
-        floats = single or self.dtype_names <= {"float64", "double"}
-        if self.is_pandas:
-            part = self.native if whole else self.native.take(positions, axis=1)
-            return part.to_numpy(dtype=np.float32 if single else np.float64, na_value=np.nan)
-        if not self.is_arrow:
-            part = self.native if whole else self.native[:, positions]
-            return (part if floats else part.cast(nw.get_native_namespace(part).Float64)).to_numpy()
-        if floats and whole and len(batches := self.native.to_batches()) == 1:
-            return batches[0].to_tensor(null_to_nan=True, row_major=False).to_numpy()
-        out = np.empty((len(positions), self.n_rows), np.float32 if single else np.float64)
-        for row, position in zip(out, positions, strict=True):
-            row[:] = self.native.column(position).to_numpy()
-        return out.T
+        dtype = np.float32 if self._type_names == {self.SINGLE} else np.float64
+        return self._numbers(list(map(self._places.__getitem__, positions)), dtype)
+
+    def replace(self, columns: dict[int, Any]) -> Any:
+        """A copy with new columns at some positions. A list of levels keeps its column's type."""
+        new = {self._places[j]: self.series(j).holding(cells) for j, cells in columns.items()}
+        return self._of_columns(
+            [new[j] if j in new else self._column(j) for j in range(self._width)]
+        )
+
+
+class _Pandas(Frame):
+    SINGLE, DOUBLE = "float32", "float64"
+
+    def _column(self, place: int) -> Any:
+        return self.native.iloc[:, place]
+
+    def _numbers(self, places: list[int], dtype: type) -> np.ndarray:
+        whole = places == list(range(self._width))
+        part = self.native if whole else self.native.take(places, axis=1)
+        return part.to_numpy(dtype=dtype, na_value=np.nan)
+
+    def _of_columns(self, columns: list[Any]) -> Any:
+        return self._library.concat(columns, axis=1).set_axis(self.native.columns, axis=1)
+
+    def like(self, values: np.ndarray, names: list[str]) -> Any:
+        labels = self.native.columns if list(map(str, self.native.columns)) == names else names
+        return self._library.DataFrame(values, index=self.native.index, columns=labels, copy=False)
 
     @cached_property
     def _only_row(self) -> list[Any]:
         return self.native.iloc[0].tolist()
 
     def cells(self, position: int) -> list[Any]:
-        if not self.is_pandas:
-            column = self._column(position)
-            return column.to_pylist() if self.is_arrow else column.to_list()
-        if levels := self.level_order(position):
-            # By way of numpy, one gap would turn whole-number levels and intervals into floats.
-            return list(
-                map([*levels, None].__getitem__, self._column(position).array.codes.tolist())
-            )
-        if self.n_rows == 1:
-            return [self._only_row[position]]
-        return self._column(position).to_numpy(dtype=object).tolist()
+        # Taking one row is far quicker than taking each of its columns.
+        if self.n_rows == 1 and self._types[position].name in ("object", "str", "string"):
+            return [self._only_row[self._places[position]]]
+        return super().cells(position)
 
-    def level_order(self, position: int) -> list[Any]:
-        """The order that a categorical column declares for its levels, if any."""
-        declared = self.is_pandas or self._series(position).dtype == nw.Enum
-        return list(getattr(self._types[position], "categories", ())) if declared else []
 
-    def is_ordered(self, position: int) -> bool:
-        return self._kind(position) == "category" and nw.is_ordered_categorical(
-            self._series(position)
-        )
+class _Polars(Frame):
+    SINGLE, DOUBLE = "Float32", "Float64"
+
+    def _column(self, place: int) -> Any:
+        return self.native.to_series(place)
+
+    def _numbers(self, places: list[int], dtype: type) -> np.ndarray:
+        part = self.native if places == list(range(self._width)) else self.native[:, places]
+        floats = self._type_names in ({self.SINGLE}, {self.DOUBLE})
+        return (part if floats else part.cast(self._library.Float64)).to_numpy()
+
+    def _of_columns(self, columns: list[Any]) -> Any:
+        return self._library.DataFrame(dict(zip(self.native.columns, columns, strict=True)))
 
     def like(self, values: np.ndarray, names: list[str]) -> Any:
-        """A frame of this kind, with these rows, that holds `values`."""
-        library = nw.get_native_namespace(self.native)
-        if self.is_pandas:
-            labels = self.native.columns if names == self.names else names
-            return library.DataFrame(values, index=self.native.index, columns=labels, copy=False)
-        if self.is_arrow:
-            return library.table(list(np.ascontiguousarray(values.T)), names=names)
-        return library.DataFrame(values, schema=names, orient="row")
+        frame = self._library.DataFrame(values, orient="row")
+        frame.columns = names  # the constructor would rename a column called ""
+        return frame
 
-    def replace(self, columns: dict[int, Any]) -> Any:
-        """A copy with new columns at some positions. A list of levels keeps its column's type."""
-        library = nw.get_native_namespace(self.native)
-        new = [
-            self._new_column(library, j, columns[j]) if j in columns else self._column(j)
-            for j in range(len(self.names))
-        ]
-        if self.is_arrow:
-            return library.table(new, names=self.names)
-        if not self.is_pandas:
-            return library.DataFrame(new)
-        return library.concat(new, axis=1).set_axis(self.native.columns, axis=1)
 
-    def _new_column(self, library: Any, position: int, values: Any) -> Any:
-        dtype = self._types[position]
-        kind = self._kind(position) if isinstance(values, list) else "number"
-        declared = self.level_order(position) if kind == "category" else []
-        # A level that the model knows may be new to this frame's own list of levels.
-        levels = list(dict.fromkeys([*declared, *values])) if declared else []
-        if kind not in ("category", "text") and not (self.is_pandas and kind == "object"):
-            dtype = None
-        if self.is_arrow:
-            column = library.array(values)
-            return column if dtype is None else column.cast(dtype)
-        if not self.is_pandas:
-            dtype = library.Enum(levels) if levels else dtype
-            return library.Series(self.names[position], values, dtype=dtype, strict=False)
-        if levels:
-            dtype = library.CategoricalDtype(levels, dtype.ordered)
-        return library.Series(values, index=self.native.index, dtype=dtype)
+class _Arrow(Frame):
+    SINGLE, DOUBLE = "float", "double"
+
+    @property
+    def is_matrix(self) -> bool:
+        """Its fields and its schema may carry metadata."""
+        return False
+
+    def _column(self, place: int) -> Any:
+        return self.native.column(place)
+
+    def _numbers(self, places: list[int], dtype: type) -> np.ndarray:
+        out: np.ndarray = np.empty((len(places), self.n_rows), dtype)
+        for row, place in zip(out, places, strict=True):
+            row[:] = self._column(place).to_numpy()
+        return out.T
+
+    def _of_columns(self, columns: list[Any]) -> Any:
+        old = self.native.schema
+        fields = [field.with_type(new.type) for field, new in zip(old, columns, strict=True)]
+        metadata = old.metadata
+        if described := old.pandas_metadata:
+            # to_pandas would cast a column that now holds floats back to the type noted here.
+            retyped = {a.name for a, b in zip(old, fields, strict=True) if a.type != b.type}
+            for entry in described["columns"]:
+                if entry.get("field_name") in retyped:
+                    entry.update(pandas_type="float64", numpy_type="float64", metadata=None)
+            metadata = metadata | {b"pandas": json.dumps(described)}
+        return self._library.table(columns, schema=self._library.schema(fields, metadata))
+
+    def like(self, values: np.ndarray, names: list[str]) -> Any:
+        return self._library.table(list(np.ascontiguousarray(values.T)), names=names)

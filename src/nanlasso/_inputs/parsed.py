@@ -1,13 +1,15 @@
 """A table as the models see it: each cell is a number, or is known only to lie in an interval."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._util.types import Array, Indices
+from .._util.types import Array, Indices, TableLike
+from .encoding import Remarks
 from .schema import Schema
-from .tables import read_table
+from .tables import read_matrix, refuse_infinity
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,19 @@ class Table:
     values: np.ndarray
     schema: Schema
     intervals: Intervals | None = None
+    #: By column, how often each level occurs that the schema lacks. Such cells are missing.
+    unseen: Mapping[str, Counter[str]] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, X: Any, schema: Schema | None = None) -> "Table":
-        """With the schema of an earlier table, X is matched to that table."""
-        return cls(*read_table(X, schema))
+    def read(cls, X: TableLike, schema: Schema | None = None) -> "Table":
+        """With the schema of an earlier table, X is matched to that table, and may be one row."""
+        remarks, intervals = Remarks(), None
+        values, schema = read_matrix(X, schema, "X", remarks)
+        refuse_infinity(values, schema)
+        if remarks.bounds:
+            low, high = np.stack(list(remarks.bounds.values()), axis=-1)
+            intervals = Intervals(np.array(list(remarks.bounds), np.intp), low, high)
+        return cls(values, schema, intervals, remarks.unseen)
 
     def __len__(self) -> int:
         return len(self.values)

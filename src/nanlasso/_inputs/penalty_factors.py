@@ -8,7 +8,7 @@ import numpy as np
 from .._util.types import Array
 from . import encoding
 from .arrays import first_invalid_size, has_labels, read_vector
-from .schema import Schema
+from .schema import Schema, quote
 from .tables import read_matrix
 
 
@@ -53,7 +53,7 @@ def _factors_by_name(given: dict[Any, float], schema: Schema) -> Array:
         places |= {str(j): slice(j, j + 1) for j in range(schema.n_features)}
     places |= {column.name: span for column, span in schema.spans}
     if unknown := [name for name in given if str(name) not in places]:
-        raise ValueError(f"penalty_factor names columns that X lacks: {encoding.quote(unknown)}.")
+        raise ValueError(f"penalty_factor names columns that X lacks: {quote(unknown)}.")
     factors = np.ones(schema.n_features)
     # Whole columns first, so that a factor for one indicator overrides its column's.
     for name in sorted(given, key=lambda name: places[str(name)].start - places[str(name)].stop):

@@ -1,10 +1,11 @@
 """How a table's columns map to the numeric columns that a model sees."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from unicodedata import normalize
 
+from .._util.types import Array
 from .._util.validation import require
 
 Level = str | bool | int | float
@@ -15,6 +16,12 @@ def label(level: Level) -> str:
     if isinstance(level, float) and level.is_integer():
         return str(int(level))
     return normalize("NFC", str(level).strip())
+
+
+def quote(names: Sequence[object], most: int = 5) -> str:
+    """The first few names, for a message."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + rest
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,9 @@ class Schema:
     names: tuple[str, ...] | None = None
     #: The columns that have levels.
     categories: tuple[Column, ...] = ()
+    #: Two rows of generous bounds on each feature's training values, NaN if it had none. `review`
+    #: sets them, and new rows are compared with them.
+    usual: Array | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, names: Sequence[str], categories: Sequence[Column]) -> "Schema":
@@ -84,3 +94,4 @@ class Schema:
         require(self.n_features > 0 and len(set(names)) == len(names), "column names")
         require({column.name for column in self.categories} <= set(names), "column names")
         require(self.names is None or len(self.feature_names) == self.n_features, "schema")
+        require(self.usual is None or self.usual.shape == (2, self.n_features), "usual values")

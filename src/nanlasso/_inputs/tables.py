@@ -15,12 +15,15 @@ from .arrays import (
     check_rows,
     first_invalid_size,
     has_labels,
+    is_categorical,
     is_ready,
     pandas_index,
+    read_column,
     read_vector,
 )
+from .cells import observed_levels
 from .magnitudes import check_magnitude
-from .schema import Schema
+from .schema import Schema, quote
 
 #: BLAS counts rows and columns in 32 bits.
 MAX_DIMENSION = 2**31 - 1
@@ -60,7 +63,7 @@ def write_table(values: Array, schema: Schema, like: Any) -> Any:
     else:
         given = as_array(like, "X")
         table = _as_rows(out := given.astype(object), schema)
-        positions = _row_positions(like, table.shape[1], schema)
+        positions = _row_positions(like, table.shape, schema)
         table[:, positions] = encoding.write_objects(values, schema, table[:, positions])
         if not schema.categories and (out.size == values.size or given.dtype.kind in "biuf"):
             out = out.astype(np.float64)
@@ -116,6 +119,8 @@ def read_response(y: Any, X: Any, n_rows: int, *, allow_missing: bool = False) -
     """
     plain = type(y) is np.ndarray and y.dtype is DOUBLE and y.shape == (n_rows,)
     if not (plain and is_ready(y)):
+        if is_categorical(y):
+            _refuse_labels(read_column(y, "y").tolist())
         values = read_vector(y, "y")
         check_rows(y, len(values), X, n_rows, "y")
         y = values
@@ -129,6 +134,15 @@ def read_response(y: Any, X: Any, n_rows: int, *, allow_missing: bool = False) -
             raise ValueError(f"y is missing in all {n_rows} rows, so there is nothing to fit.")
         check_magnitude(np.nanmax(np.abs(y)), "y")
     return y
+
+
+def _refuse_labels(cells: list[Any]) -> None:
+    levels = observed_levels(cells, "y")
+    if not set(levels) <= {0, 1}:
+        raise ValueError(
+            f"y is categorical, with the {len(levels)} labels {quote(levels)}. If they are "
+            'amounts, give it a numeric type. Two classes take family="binomial".'
+        )
 
 
 def read_weights(sample_weight: Any, X: Any, n_rows: int) -> Array | None:
@@ -151,18 +165,21 @@ def read_weights(sample_weight: Any, X: Any, n_rows: int) -> Array | None:
     return weights
 
 
-def read_matrix(X: Any, schema: Schema | None, name: str) -> tuple[NDArray[np.floating], Schema]:
-    """`read_table`, without its search for infinity."""
+def read_matrix(
+    X: Any, schema: Schema | None, name: str, remarks: encoding.Remarks | None = None
+) -> tuple[NDArray[np.floating], Schema]:
+    """X as a 2-D float32 or float64 array, which may be the caller's own memory, and its schema."""
+    remarks = remarks or encoding.Remarks()
     if (frame := encoding.as_frame(X, name)) is not None:
         check_shape((frame.n_rows, len(frame.names)), name)
-        values, schema = encoding.read_frame(frame, schema, name)
+        values, schema = encoding.read_frame(frame, schema, name, remarks)
     else:
         values = _as_rows(as_array(X, name), schema)
         check_shape(values.shape, name)
         schema = schema or Schema(values.shape[1])
-        values = values[:, _row_positions(X, values.shape[1], schema)]
+        values = values[:, _row_positions(X, values.shape, schema)]
         if schema.categories or values.dtype.kind not in "biuf":
-            values = encoding.read_objects(values, schema, name)
+            values = encoding.read_objects(values, schema, name, remarks)
     if not is_ready(values):
         single = values.dtype.kind == "f" and values.itemsize == 4
         values = np.array(values, SINGLE if single else DOUBLE, order="K")
@@ -176,11 +193,11 @@ def _as_rows(array: np.ndarray, schema: Schema | None) -> np.ndarray:
     return array[:, None] if schema.n_columns == 1 else array[None]
 
 
-def _row_positions(X: Any, width: int, schema: Schema) -> slice | list[int]:
+def _row_positions(X: Any, shape: tuple[int, ...], schema: Schema) -> slice | list[int]:
     """Where the schema's columns are in an array."""
     if (labels := _row_labels(X, schema)) is not None:
-        return encoding.match_columns(labels, schema, "X")
-    encoding.check_width(width, schema, "X")
+        return encoding.match_columns(labels, shape[0], schema, "X")
+    encoding.check_width(shape, schema, "X")
     return slice(None)
 
 

@@ -19,9 +19,9 @@ TRANSPOSED = " Is X transposed? It needs a row for each observation."
 def _typed_columns(data: Any) -> "list[Series]":
     """The columns of a pandas, polars or Arrow object, unless its type is one of numpy's."""
     library = "pandas" if hasattr(type(data), "iloc") else type(data).__module__.partition(".")[0]
-    if library not in ("pandas", "polars", "pyarrow") or not hasattr(data, "__len__"):
+    if library not in ("pandas", "polars", "pyarrow"):
         return []
-    if isinstance(getattr(data, "dtype", None), np.dtype):
+    if not hasattr(data, "__array__") or isinstance(getattr(data, "dtype", None), np.dtype):
         return []
     from .frames import wrap
     from .series import Series

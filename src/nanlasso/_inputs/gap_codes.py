@@ -179,7 +179,7 @@ class _End:
         if self.is_varied and self.is_only_negative:
             # The column's own tail would not be a whole number, nor start from a crowded edge.
             near = self.counts[rest >= rest[-1] - self.distance].sum()
-            crowded = near >= max(self.n / 15, 2 * FEWEST_VALUES)
+            crowded = self.repeats >= SPIKE and near >= max(self.n / 15, 2 * FEWEST_VALUES)
             if self.is_spike or crowded or (rest != rest.round(2)).any():
                 return True
         if self.distance <= SPIKE * spacing:

@@ -1,11 +1,13 @@
 """Compare nanlasso's accuracy with the usual ways of handling gaps, and print Markdown tables.
 
-    NANLASSO_DATA=path/to/data python bench/accuracy.py
+    NANLASSO_DATA=path/to/data python bench/accuracy.py [random | causes | everyday]
 
-Each complete matrix is standardised and loses 30% of its entries. The response is planted: ten
-coefficients of +-1, and noise of standard deviation 1. Every imputer is followed by the same
-cross-validated LASSO, so the tables differ only by the imputation. Without NANLASSO_DATA, only the
-simulated designs run.
+    random    wide matrices that lose 30% of their entries, and the honesty of the reported error
+    causes    gaps that depend on other columns, on y, and on a detection limit
+    everyday  the skewed, bounded and discrete tables in NANLASSO_DATA/everyday, against missForest
+
+Responses are planted: coefficients of +-1, and noise of standard deviation 1. Every imputer is
+followed by the same cross-validated LASSO. Without NANLASSO_DATA, only simulated designs run.
 """
 
 import argparse
@@ -15,6 +17,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from common import gaps
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer, SimpleImputer
@@ -26,6 +29,8 @@ from nanlasso.covariates import Independent
 ROWS, COLUMNS = 500, 200
 OBSERVED = 0.7
 SPARSITY = 10
+#: Gaps with causes are tried on smaller tables, which missForest and chained draws can afford.
+SMALL_ROWS, SMALL_COLUMNS, SMALL_SPARSITY = 500, 24, 5
 
 IMPUTERS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "nanlasso": nanlasso.impute,
@@ -48,11 +53,32 @@ def censored(X: np.ndarray, seed: int) -> np.ndarray:
     return np.quantile(X, OBSERVED, axis=0) < X
 
 
+def matrices(subfolder: str = "") -> Iterator[tuple[str, np.ndarray]]:
+    folder = os.environ.get("NANLASSO_DATA")
+    for path in sorted(Path(folder, subfolder).glob("*.npz")) if folder else []:
+        yield path.stem, np.load(path)["X"].astype(float)
+
+
+def standard(X: np.ndarray) -> np.ndarray:
+    return (X - X.mean(axis=0)) / X.std(axis=0)
+
+
+def planted(X: np.ndarray, sparsity: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients, and a response made from them."""
+    rng = np.random.default_rng([seed, 1])
+    truth = np.zeros(X.shape[1])
+    truth[rng.choice(len(truth), sparsity, replace=False)] = rng.choice([-1, 1], sparsity)
+    return truth, X @ truth + rng.standard_normal(len(X))
+
+
+def rmse(errors: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(errors**2)))
+
+
 def cases() -> Iterator[tuple[str, np.ndarray, Callable[[np.ndarray, int], np.ndarray]]]:
     """A name, a complete matrix, and the rule that hides its entries."""
-    folder = os.environ.get("NANLASSO_DATA")
-    for path in sorted(Path(folder).glob("*.npz")) if folder else []:
-        yield path.stem, complete_corner(np.load(path)["X"].astype(float)), mcar
+    for name, X in matrices():
+        yield name, complete_corner(X), mcar
     chain = simulate.ar1(COLUMNS).sample(ROWS)
     shuffled = np.random.default_rng(0).permutation(COLUMNS)
     yield "simulated: independent", simulate.independent(COLUMNS).sample(ROWS), mcar
@@ -95,17 +121,15 @@ def onto_l1_ball(v: np.ndarray, radius: float) -> np.ndarray:
 
 def errors(X: np.ndarray, missing: np.ndarray, seed: int) -> tuple[list[float], list[float]]:
     """Each method's imputation error, and its coefficient error."""
-    rng = np.random.default_rng([seed, 1])
-    truth = np.zeros(X.shape[1])
-    truth[rng.choice(len(truth), SPARSITY, replace=False)] = rng.choice([-1, 1], SPARSITY)
-    y, Z = X @ truth + rng.standard_normal(len(X)), simulate.hide(X, missing)
+    truth, y = planted(X, SPARSITY, seed)
+    Z = simulate.hide(X, missing)
     tables = [impute(Z) for impute in IMPUTERS.values()]
     coefs = [nanlasso.fit(table, y, covariates=Independent()).coef for table in [*tables, X]]
     # The corrected LASSO gets the best of three radii, picked with the truth in hand.
     corrected = [corrected_lasso(Z, y, share * SPARSITY) for share in (0.5, 0.75, 1)]
     coefs.insert(-1, min(corrected, key=lambda coef: np.linalg.norm(coef - truth)))
     return (
-        [float(np.sqrt(np.mean((table - X)[missing] ** 2))) for table in tables],
+        [rmse((table - X)[missing]) for table in tables],
         [float(np.linalg.norm(coef - truth)) for coef in coefs],
     )
 
@@ -133,19 +157,14 @@ def print_table(title: str, methods: list[str], rows: dict[str, np.ndarray]) -> 
     print(f"| {title} | {' | '.join(methods)} |")
     print("|---" * (len(methods) + 1) + "|")
     for name, values in rows.items():
-        print(f"| {name} | {' | '.join(f'{value:.2f}' for value in values)} |")
+        print(f"| {name} | {' | '.join(f'{value:.2f}'.replace('nan', '') for value in values)} |")
     print()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=2, help="draws of the gaps and the response")
-    seeds = range(parser.parse_args().seeds)
-    warnings.simplefilter("ignore", ConvergenceWarning)
-
+def at_random(seeds: range) -> None:
     imputation, coefficients = {}, {}
     for name, X, mask in cases():
-        X = (X - X.mean(axis=0)) / X.std(axis=0)
+        X = standard(X)
         runs = [errors(X, mask(X, seed), seed) for seed in seeds]
         label = f"{name}, {X.shape[0]} x {X.shape[1]}"
         imputation[label] = np.mean([run[0] for run in runs], axis=0)
@@ -153,6 +172,78 @@ def main() -> None:
     print_table("Imputation error", list(IMPUTERS), imputation)
     print_table("Coefficient error", [*IMPUTERS, "Corrected LASSO", "No gaps"], coefficients)
     print_table("Mean squared error, 40 draws", ["Reported", "Fresh rows", "Ratio"], honesty())
+
+
+def errors_by_cause(X: np.ndarray, cause: str, seed: int) -> tuple[list[float], list[float]]:
+    """As `errors`, with the fills for a detection limit only where there is one."""
+    truth, y = planted(X, SMALL_SPARSITY, seed)
+    missing = gaps.MECHANISMS[cause](X, standard(y), np.random.default_rng([seed, 2]))
+    Z = simulate.hide(X, missing)
+    tables = [impute(Z) for impute in (*IMPUTERS.values(), gaps.miss_forest)]
+    limited = [gaps.least_fill(Z), gaps.tail_fill(Z)] if cause == gaps.LIMIT else []
+    blanks = [np.nan] * (2 - len(limited))
+
+    def error(*draws: np.ndarray) -> float:
+        """Of one LASSO on the draws stacked, with each row's copies in one fold."""
+        folds = np.tile(np.random.default_rng(0).permutation(len(y)) % 5, len(draws))
+        fit = nanlasso.fit(
+            np.vstack(draws), np.tile(y, len(draws)), covariates=Independent(), cv=folds
+        )
+        return float(np.linalg.norm(fit.coef - truth))
+
+    ours = float(np.linalg.norm(nanlasso.fit(Z, y).coef - truth))
+    coefficients = [ours, *map(error, tables[1:]), error(*gaps.chained_draws(Z, y))]
+    return (
+        [rmse((table - X)[missing]) for table in tables + limited] + blanks,
+        [*coefficients, *map(error, limited), *blanks, error(X)],
+    )
+
+
+def by_cause(seeds: range) -> None:
+    """Each figure is a geometric mean over the tables and the draws."""
+    corners = [complete_corner(X)[:SMALL_ROWS] for _, X in matrices()]
+    corners = [X for X in corners if len(X) >= 300] or [simulate.ar1(24).sample(SMALL_ROWS)]
+    tables = [standard(X[:, :: X.shape[1] // SMALL_COLUMNS][:, :SMALL_COLUMNS]) for X in corners]
+    imputation, coefficients = {}, {}
+    for cause in gaps.MECHANISMS:
+        # A limit needs measurements, and makes no sense for markers that take two or three values.
+        used = [X for X in tables if cause != gaps.LIMIT or len(np.unique(X[:, 0])) > 20]
+        runs = [
+            errors_by_cause(X, cause, seed * len(used) + k)
+            for k, X in enumerate(used)
+            for seed in seeds
+        ]
+        for rows, part in zip((imputation, coefficients), zip(*runs, strict=True), strict=True):
+            rows[cause] = np.exp(np.log(part).mean(axis=0))
+    fills, limits = [*IMPUTERS, "missForest"], ["Minimum", "Normal tail"]
+    print_table("Coefficient error", [*fills, "Chained draws", *limits, "No gaps"], coefficients)
+    print_table("Imputation error", [*fills, *limits], imputation)
+
+
+def everyday(seeds: range) -> None:
+    imputers = IMPUTERS | {"missForest": lambda Z: gaps.miss_forest(Z, trees=40, rounds=3)}
+    rows = {}
+    for name, X in matrices("everyday"):
+        runs = []
+        for seed in seeds:
+            missing = mcar(X, seed)
+            # nanlasso sees each table in its own units, and the peers see it standardised.
+            Z, scale = simulate.hide(X, missing), X.std(axis=0)
+            ours = (nanlasso.impute(Z) - X) / scale
+            theirs = (f(simulate.hide(standard(X), missing)) for f in [*imputers.values()][1:])
+            runs.append([rmse(e[missing]) for e in (ours, *(t - standard(X) for t in theirs))])
+        rows[f"{name}, {X.shape[0]} x {X.shape[1]}"] = np.mean(runs, axis=0)
+    print_table("Imputation error", list(imputers), rows)
+
+
+def main() -> None:
+    parts = {"random": at_random, "causes": by_cause, "everyday": everyday}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("part", nargs="?", choices=parts, default="random")
+    parser.add_argument("--seeds", type=int, default=2, help="draws of the gaps and the response")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    parts[arguments.part](range(arguments.seeds))
 
 
 if __name__ == "__main__":

@@ -41,7 +41,8 @@ def value_mask(
     """True where an entry is missing, which is likelier the larger its own value.
 
     Each column loses the entries with the highest scores, and `strength` is the correlation of
-    score with value: 1 censors the largest values, -1 the smallest, and 0 hides at random.
+    score with value: 1 censors the largest values, -1 the smallest, and 0 hides at random. For
+    gaps that depend on other columns or on y, pass those values in the place of X's own.
     """
     if not abs(strength) <= 1:
         raise ValueError(f"strength must be in [-1, 1], not {strength}.")

@@ -1,6 +1,7 @@
 """Run seeded degenerate problems through the public calls, and check every answer.
 
     python bench/fuzz.py --count 10000
+    python bench/fuzz.py --first -10000 --count 10000    likelihoods and sparse X
 
 A failure is an unexpected error or warning, output from a library below, a value that is not
 finite, an overrun of the time limit, or a convergence that a better solution refutes. A problem
@@ -23,6 +24,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from solver.fuzz_likelihoods import LikelihoodOracle, likelihood_problem
 from solver.fuzz_oracle import Oracle
 from solver.fuzz_problems import Draw, objective_options, regression, with_gaps
 
@@ -37,7 +40,7 @@ SHARES = (0, 1e-14, 1e-10, 1e-7, 1e-4, 1e-2, 0.1, 0.5, 1, 1e3)
 #: "past precision" is a ConvergenceWarning on columns with a condition number above 1e9, or with
 #: coefficients that magnify the rounding of X's entries to 1e-7 of y.
 OUTCOMES = ("passed", "refused", "undecided", "past precision", "not converged", "failed")
-TOO_FEW = "needs .* (rows|groups)|folds"
+TOO_FEW = "needs .* (rows|groups)|folds|one class|needs at least"
 
 
 def verdict(oracle: Oracle, coef: np.ndarray, alpha: float, gap: float, root: bool = False) -> str:
@@ -51,7 +54,7 @@ def verdict(oracle: Oracle, coef: np.ndarray, alpha: float, gap: float, root: bo
     return "passed" if high <= allowed else "undecided"
 
 
-def unconverged(oracle: Oracle, coef: np.ndarray) -> str:
+def unconverged(oracle: Oracle | LikelihoodOracle, coef: np.ndarray) -> str:
     return "past precision" if oracle.nearly_singular(coef) else "not converged"
 
 
@@ -103,6 +106,43 @@ def lasso_path_gram(draw: Draw) -> str:
     # X'X keeps half of the digits.
     oracle.rounding, oracle.weakest = np.sqrt(oracle.rounding), np.sqrt(oracle.weakest)
     return path_verdict(draw, oracle, path)
+
+
+def sparse_lasso(draw: Draw) -> str:
+    X, y = regression(draw)
+    X = X * (draw.rng.random(X.shape) < draw.one_of("filled", (0.1, 0.5, 1)))
+    options = objective_options(draw, *X.shape)
+    oracle, X = Oracle(X, y, **options), sparse.csr_array(X)
+    if draw.maybe("path", 0.3):
+        return path_verdict(draw, oracle, nanlasso.lasso_path(X, y, **options))
+    alpha = draw.one_of("share", SHARES) * oracle.alpha_max
+    found = nanlasso.lasso(X, y, alpha, **options)
+    return verdict(oracle, found.coef, alpha, found.gap)
+
+
+def likelihood(draw: Draw) -> str:
+    X, y, options = likelihood_problem(draw)
+    given = sparse.csc_array(X) if draw.maybe("sparse") else X
+    nanlasso.lasso(X[:, :1], y, 1e300, **options | {"penalty_factor": None, "l1_ratio": 1})
+    oracle = LikelihoodOracle(X, y, **options)
+    alphas = np.array([draw.one_of("share", SHARES[:1] + SHARES[4:]) * oracle.alpha_max])
+    if draw.maybe("path", 0.3):
+        alphas = oracle.alpha_max * np.geomspace(1, 1e-3, 40)
+    try:
+        path = nanlasso.lasso_path(given, y, alphas, **options)
+        rival = nanlasso.lasso_path(X, y, alphas, tol=1e-12, **options)
+    except ValueError as error:
+        assert "no optimum" in str(error), error
+        return "passed" if oracle.separation(alphas[-1]) > 1e-9 else "undecided"
+    assert np.isfinite(np.r_[path.coefs.ravel(), path.intercepts, path.gaps]).all(), "not finite"
+    for k in {int(path.gaps.argmax()), int(draw.rng.integers(len(alphas)))}:
+        other = rival.intercepts[k], rival.coefs[k]
+        low = oracle.excess(path.intercepts[k], path.coefs[k], alphas[k], other)
+        allowed = 1.01 * max(path.gaps[k], TOL)
+        assert low <= allowed, f"the gap is {path.gaps[k]:.2g}, but one is better by {low:.2g}"
+    if not path.converged:
+        return unconverged(oracle, path.coefs[path.gaps.argmax()])
+    return "undecided" if oracle.separation(alphas[-1]) > 1e-3 else "passed"
 
 
 def covariate_model(draw: Draw, p: int) -> nanlasso.covariates.CovariateModel:
@@ -182,6 +222,13 @@ CALLS: list[Callable[[Draw], str]] = [
     *[fit] * 3,
     stability_selection,
 ]
+#: Negative seeds go to these, in the same way.
+OTHER_CALLS: list[Callable[[Draw], str]] = [*[likelihood] * 3, sparse_lasso]
+
+
+def call_for(seed: int) -> Callable[[Draw], str]:
+    calls = CALLS if seed >= 0 else OTHER_CALLS
+    return calls[seed % len(calls)]
 
 
 @contextmanager
@@ -218,7 +265,7 @@ def silence() -> Iterator[None]:
 
 def run(seed: int) -> tuple[str, str]:
     """The outcome of one problem, and a line that describes it."""
-    call, draw, detail = CALLS[seed % len(CALLS)], Draw(np.random.default_rng(seed)), ""
+    call, draw, detail = call_for(seed), Draw(np.random.default_rng(abs(seed))), ""
     try:
         with warnings.catch_warnings(), time_limit(), silence():
             warnings.simplefilter("error")
@@ -239,14 +286,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--count", type=int, default=10_000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--only", nargs="+", choices=sorted({call.__name__ for call in CALLS}))
+    parser.add_argument(
+        "--only", nargs="+", choices=sorted({call.__name__ for call in CALLS + OTHER_CALLS})
+    )
     options = parser.parse_args()
 
     terminal = os.dup(sys.stderr.fileno())
     faulthandler.enable(terminal)
-    counts: dict[str, Counter[str]] = {call.__name__: Counter() for call in CALLS}
+    counts: dict[str, Counter[str]] = {call.__name__: Counter() for call in CALLS + OTHER_CALLS}
     for seed in range(options.first, options.first + options.count):
-        name = CALLS[seed % len(CALLS)].__name__
+        name = call_for(seed).__name__
         if name not in (options.only or counts):
             continue
         faulthandler.dump_traceback_later(10 * SECONDS, exit=True, file=terminal)

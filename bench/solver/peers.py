@@ -95,24 +95,24 @@ def sklearn_sqrt(X, y, alpha, tol):
     return coef[None]
 
 
-def _decades(first: int, last: int, times: float = 1) -> tuple[float, ...]:
+def decades(first: int, last: int, times: float = 1) -> tuple[float, ...]:
     return tuple(times * 10.0**-power for power in range(first, last + 1))
 
 
-OURS = Solver("nanlasso", ours, _decades(3, 6))
-OURS_SQRT = Solver("nanlasso", ours_sqrt, _decades(6, 6))
+OURS = Solver("nanlasso", ours, decades(3, 6))
+OURS_SQRT = Solver("nanlasso", ours_sqrt, decades(6, 6))
 # Those that most often win come first: a peer far behind the best so far is cut off.
 PEERS = [
-    Solver("scikit-learn", partial(sklearn_descent, precompute=True), _decades(3, 8, 5), 1500),
-    Solver("adelie", partial(adelie_path, method="naive"), _decades(6, 18)),
+    Solver("scikit-learn", partial(sklearn_descent, precompute=True), decades(3, 8, 5), 1500),
+    Solver("adelie", partial(adelie_path, method="naive"), decades(6, 18)),
     Solver("scikit-learn LARS", sklearn_lars, (0,)),
-    Solver("celer", partial(celer_path, p0=100), _decades(3, 11)),
-    Solver("skglm", skglm_path, _decades(2, 10)),
-    Solver("scikit-learn", partial(sklearn_descent, precompute=False), _decades(3, 8, 5)),
-    Solver("celer", partial(celer_path, p0=10), _decades(3, 11)),
-    Solver("adelie", partial(adelie_path, method="cov"), _decades(4, 18), 1500),
+    Solver("celer", partial(celer_path, p0=100), decades(3, 11)),
+    Solver("skglm", skglm_path, decades(2, 10)),
+    Solver("scikit-learn", partial(sklearn_descent, precompute=False), decades(3, 8, 5)),
+    Solver("celer", partial(celer_path, p0=10), decades(3, 11)),
+    Solver("adelie", partial(adelie_path, method="cov"), decades(4, 18), 1500),
 ]
 SQRT_PEERS = [
-    Solver("skglm", skglm_sqrt, _decades(3, 10)),
-    Solver("scikit-learn", sklearn_sqrt, _decades(4, 9)),
+    Solver("skglm", skglm_sqrt, decades(3, 10)),
+    Solver("scikit-learn", sklearn_sqrt, decades(4, 9)),
 ]

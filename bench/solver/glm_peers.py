@@ -1,0 +1,153 @@
+"""One adapter for each solver of likelihoods or of sparse problems, all with an intercept.
+
+An adapter maps (case, alphas, tol) to a row of coefficients and an intercept for each penalty.
+"""
+
+import select
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import adelie
+import celer
+import numpy as np
+import skglm
+from scipy import sparse
+from sklearn.linear_model import Lasso
+from solver.glm_cases import Case
+from solver.peers import MANY, Solver, decades
+
+import nanlasso
+
+#: Solvers that follow paths reach a single penalty fastest through this many.
+LEAD_IN = 6
+
+
+def ours(case: Case, alphas, tol):
+    if len(alphas) == 1:
+        found = nanlasso.lasso(case.X, case.y, alphas[0], family=case.family, tol=tol)
+        return found.coef[None], np.array([found.intercept])
+    path = nanlasso.lasso_path(case.X, case.y, alphas, family=case.family, tol=tol)
+    return path.coefs, path.intercepts
+
+
+def led_in(case: Case, alphas):
+    return alphas if len(alphas) > 1 else np.geomspace(case.single, 1, LEAD_IN) * alphas
+
+
+def adelie_path(case: Case, alphas, tol):
+    X, y = case.X, case.y
+    if case.family == "cox":
+        glm = adelie.glm.cox(np.zeros(len(y)), *y.T.copy(), tie_method="breslow")
+    else:
+        glm = getattr(adelie.glm, case.family)(y)
+    state = adelie.grpnet(
+        adelie.matrix.sparse(X) if sparse.issparse(X) else np.asfortranarray(X),
+        glm,
+        lmda_path=led_in(case, alphas),
+        intercept=case.family != "cox",
+        tol=tol,
+        irls_tol=tol,
+        early_exit=False,
+        progress_bar=False,
+    )
+    return state.betas[-len(alphas) :], state.intercepts[-len(alphas) :]
+
+
+def skglm_newton(case: Case, alphas, tol):
+    kinds = {"binomial": "Logistic", "poisson": "Poisson", "cox": "Cox"}
+    datafit, free = getattr(skglm.datafits, kinds[case.family])(), case.family != "cox"
+    X = case.X if sparse.issparse(case.X) else np.asfortranarray(case.X)
+    y = 2 * case.y - 1 if case.family == "binomial" else case.y
+    solver = skglm.solvers.ProxNewton(p0=100, tol=tol, max_iter=100, fit_intercept=free)
+    w, rows = np.zeros(X.shape[1] + free), []
+    for alpha in alphas:
+        eta = X @ w[: X.shape[1]] + free * w[-1]
+        w = solver.solve(X, y, datafit, skglm.penalties.L1(alpha), w.copy(), eta)[0]
+        rows.append(w)
+    return np.array(rows)[:, : X.shape[1]], free * np.array(rows)[:, -1]
+
+
+def warm_started(case: Case, alphas, tol, estimator):
+    model, rows = estimator(tol=tol, warm_start=True), []
+    for model.alpha in alphas:
+        model.fit(case.X, case.y)
+        rows.append((sparse.csr_matrix(model.coef_), model.intercept_))
+    return sparse.vstack([row for row, _ in rows]), np.array([value for _, value in rows])
+
+
+OURS = Solver("nanlasso", ours, (1e-6,))
+ADELIE = Solver("adelie", adelie_path, decades(5, 18))
+LIKELIHOOD_PEERS = [ADELIE, Solver("skglm", skglm_newton, decades(2, 8))]
+SQUARED_PEERS = [
+    Solver(name, partial(warm_started, estimator=estimator), ladder)
+    for name, estimator, ladder in [
+        ("celer", partial(celer.Lasso, p0=100), decades(4, 11)),
+        ("skglm", partial(skglm.Lasso, p0=100), decades(4, 12)),
+        ("scikit-learn", partial(Lasso, max_iter=MANY, copy_X=False), decades(4, 8, 5)),
+    ]
+] + [ADELIE]
+GLMNET_LADDER = decades(7, 20)
+
+_SERVER = """
+suppressMessages(library(glmnet)); glmnet.control(fdev = 0, devmax = 1)
+numbers <- function(name) readBin(name, "double", file.size(name) / 8)
+shape <- numbers("shape"); y <- drop(matrix(numbers("y"), shape[1])); family <- readLines("family")
+if (family == "cox") y <- survival::Surv(y[, 1], y[, 2])
+X <- if (file.exists("rows")) {
+  sparseMatrix(numbers("rows"), p = numbers("starts"), x = numbers("X"), dims = shape, index1 = FALSE)
+} else matrix(numbers("X"), shape[1])
+invisible(glmnet(X[, 1:2], y, family, nlambda = 3))
+cat("ready\\n"); input <- file("stdin", "r")
+while (length(line <- readLines(input, 1))) {
+  alphas <- numbers("alphas"); best <- Inf; spent <- 0
+  while (spent < 0.1) {
+    start <- Sys.time()
+    fit <- suppressWarnings(glmnet(X, y, family, lambda = alphas, standardize = FALSE,
+                                   thresh = as.numeric(line), maxit = 1e8))
+    seconds <- as.numeric(Sys.time() - start, units = "secs")
+    best <- min(best, seconds); spent <- spent + seconds
+  }
+  for (part in c("x", "i", "p")) writeBin(as.double(slot(fit$beta, part)), part)
+  writeBin(as.double(if (is.null(fit$a0)) 0 * fit$lambda else fit$a0), "a0")
+  cat(best, "\\n")
+}
+"""
+
+
+@contextmanager
+def glmnet(case: Case, alphas) -> Iterator:
+    """A function from (tol, time limit) to the seconds spent inside R and the answer, or None."""
+    X, count = case.X, len(alphas)
+    arrays = {"shape": X.shape, "y": case.y, "alphas": led_in(case, alphas), "X": X}
+    if sparse.issparse(X):
+        arrays |= {"X": X.data, "rows": X.indices, "starts": X.indptr}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for key, values in arrays.items():
+            np.asarray(values, float).ravel("F").tofile(folder / key)
+        (folder / "family").write_text(case.family + "\n")
+        (folder / "server.R").write_text(_SERVER)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(["Rscript", "server.R"], cwd=folder, **pipes) as server:
+
+            def run(tol: float, limit: float):
+                print(tol, file=server.stdin, flush=True)
+                if not select.select([server.stdout], [], [], limit + 0.3)[0]:
+                    return None
+                seconds = float(server.stdout.readline())
+                x, i, p, intercepts = (np.fromfile(folder / key) for key in ("x", "i", "p", "a0"))
+                coefs = sparse.csr_matrix(
+                    (x, i.astype(int), p.astype(int)), (len(p) - 1, X.shape[1])
+                )
+                complete = len(intercepts) == len(arrays["alphas"])
+                return seconds, (coefs[-count:], intercepts[-count:] if complete else [])
+
+            try:
+                server.stdout.readline()
+                yield run
+            finally:
+                server.kill()

@@ -7,11 +7,11 @@ from scipy.linalg.blas import dnrm2
 
 from .._inputs.arrays import first_invalid_size, read_per_column, read_vector
 from .._inputs.magnitudes import SMALLEST, least_sizes, refuse_lost_columns
+from .._inputs.parsed import Table
 from .._inputs.schema import Schema
 from .._inputs.sparse import is_sparse, read_sparse, refuse_nonfinite_entries, stored_spreads
 from .._inputs.tables import (
     read_complete,
-    read_table,
     read_weights,
     refuse_nonfinite,
 )
@@ -213,7 +213,7 @@ def _open(
     if (least if isinstance(least, float) else least.min()) < SMALLEST:
         suspects = np.flatnonzero((problem.column_norms() < SMALLEST) & (least < SMALLEST))
         if (sizes := _spreads(values, suspects, weights, centre)).any():
-            refuse_lost_columns(sizes, least, read_table(X)[1] if dense else Schema(p))
+            refuse_lost_columns(sizes, least, Table.read(X).schema if dense else Schema(p))
     return problem
 
 

@@ -4,7 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs.arrays import as_array, check_rows, read_column, read_vector
+from .._inputs.arrays import (
+    as_array,
+    check_rows,
+    declared_levels,
+    is_categorical,
+    read_column,
+    read_vector,
+)
 from .._inputs.cells import is_missing, observed_levels, to_numbers
 from .._inputs.schema import Level, label
 from .._inputs.tables import read_response, refuse_nonfinite
@@ -19,8 +26,13 @@ def is_binary(y: Any) -> bool:
             f"y must be one column of values, but it has shape {cells.shape}. If those are times "
             'and events, pass family="cox".'
         )
-    cells = read_column(cells if cells.ndim else y, "y")
-    if cells.dtype.kind == "b" or len(_declared_levels(y)) == 2:
+    cells = read_column(y if is_categorical(y) or not cells.ndim else cells, "y")
+    if cells.dtype.kind == "b":
+        return True
+    if is_categorical(y) and 2 in (
+        len(declared_levels(y)),
+        len(observed_levels(cells.tolist(), "y")),
+    ):
         return True
     try:
         numbers = read_vector(cells, "y")
@@ -41,14 +53,6 @@ def _is_number(cell: Level) -> bool:
     return True
 
 
-def _declared_levels(y: Any) -> list[Any]:
-    """The categories of a pandas or polars column, in their order."""
-    dtypes = getattr(y, "dtypes", None) if getattr(y, "ndim", 1) == 2 else None
-    dtype = getattr(y, "dtype", None) if dtypes is None else next(iter(dtypes))
-    categories: Any = getattr(dtype, "categories", None)
-    return categories.to_list() if hasattr(categories, "to_list") else []
-
-
 def read_classes(y: Any, X: Any, n_rows: int) -> tuple[Array, tuple[Level, ...]]:
     """1 for the later of two classes, 0 for the earlier and NaN where missing; and the classes."""
     cells = read_column(y, "y")
@@ -62,7 +66,7 @@ def read_classes(y: Any, X: Any, n_rows: int) -> tuple[Array, tuple[Level, ...]]
         places: dict[Any, int] = {}
         codes = np.array([places.setdefault(cell, len(places)) for cell in cells.tolist()])
         seen = list(places)
-    classes = observed_levels(seen, "y", _declared_levels(y))
+    classes = observed_levels(seen, "y", declared_levels(y))
     if len(classes) > 2:
         shown = ", ".join(map(repr, classes[:3])) + ", ..." * (len(classes) > 3)
         raise ValueError(

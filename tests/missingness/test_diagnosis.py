@@ -56,6 +56,15 @@ def test_a_driver_is_named_and_y_is_cleared_although_it_follows_the_driver():
         assert (result.cause, result.drivers, result.affected) == ("columns", ("x1",), ("x0", "x7"))
 
 
+def test_a_question_for_adults_only_is_put_down_to_age():
+    rng = np.random.default_rng(0)
+    age = rng.uniform(2, 80, 4000)
+    height, y = np.minimum(age, 16) + rng.normal(size=4000), np.log(age) + rng.normal(0, 0.2, 4000)
+    X = np.column_stack([age, height, rng.normal(size=4000)])
+    result = found(X, (age < 20)[:, None] & [False, False, True], y, Dense())
+    assert result.cause == "columns"
+
+
 @pytest.mark.parametrize(("n", "p"), [(400, 12), (200, 400)])
 @pytest.mark.parametrize("pattern", ["low", "high", "middling", "extreme"])
 def test_dependence_on_y_is_found_with_its_direction(n, p, pattern):

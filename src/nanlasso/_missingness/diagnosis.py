@@ -15,7 +15,7 @@ from .._solver.problem import Problem, Settings
 from .._util.types import Array, Indices, Mask
 from ..covariates._base import CovariateModel
 from ..penalty import quantile
-from .evidence import Clusters, critical_value, residuals, z_scores
+from .evidence import Clusters, correlations, critical_value, residuals, steps, z_scores
 from .outcome import outcome_columns
 from .report import MOST_NAMES, Missingness, Pattern
 from .sample import CLIP, Sample, clipped_scores
@@ -40,6 +40,11 @@ SINGLED_OUT = 0.8
 LENIENCY, ROWS_PER_CONTROL = 0.6, 8
 #: The chance of a missing entry may bend at these quantiles of its linear predictor.
 KNOTS = (0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9)
+#: It may also jump, as where only adults are asked: at this many values of its main predictors.
+JUMPS, MAIN_PREDICTORS = 4, 3
+#: A predictor's own missing entries lie at its mean, where bends and jumps could pick them out.
+#: So their correlation with those to be predicted must be below these, for a jump and for any use.
+UNRELATED, SAME_PANEL = 0.2, 0.95
 
 #: For each term in y, where more is missing if its association is negative, and if positive.
 _PATTERNS: tuple[tuple[Pattern, Pattern], ...] = (("low", "high"), ("middling", "extreme"))
@@ -81,7 +86,7 @@ def diagnose(
     indicators = _indicators(sample.missing, gappy)
     drivers, affected = _drivers(sample, indicators, gappy, counts)
     found = replace(found, cause="columns" if drivers else "random", drivers=drivers)
-    if dependence := _dependence_on_y(sample, indicators, _terms(y, family)):
+    if dependence := _dependence_on_y(sample, indicators, _terms(y, family), bool(drivers)):
         term, positive, on_y = dependence
         pattern = (_SURVIVAL_PATTERNS if family.name == "cox" else _PATTERNS)[term][positive]
         affected = sample.names(gappy[on_y])
@@ -139,7 +144,7 @@ def _terms(y: Array, family: Family) -> Array:
 
 
 def _dependence_on_y(
-    sample: Sample, indicators: np.ndarray, terms: Array
+    sample: Sample, indicators: np.ndarray, terms: Array, has_drivers: bool
 ) -> tuple[int, bool, Indices] | None:
     """A term in y that matters given the observed columns, its sign, and its indicators."""
     z = z_scores(indicators, terms.astype(np.float32))
@@ -149,7 +154,8 @@ def _dependence_on_y(
     excess = np.abs(z) / critical
     if excess.max() <= 1:
         return None
-    expected = _expected(sample, terms[:, 0])
+    # If no column shows as a cause, a model of y would only use up the evidence.
+    expected = _expected(sample, terms[:, 0]) if has_drivers else terms[:, :0]
     unexplained = residuals(terms, expected).astype(np.float32)
     excess = np.minimum(excess, np.abs(z_scores(indicators, unexplained)) / critical)
     likeliest = np.argsort(-excess, axis=None, kind="stable")[:CANDIDATES]
@@ -182,21 +188,25 @@ def _expected(sample: Sample, y: Array) -> Array:
 
 
 def _adjusted_z(sample: Sample, pair: Array, lower: Array, expected: Array) -> float:
-    """The weaker of the z-scores of an indicator with a term in y, under two sets of controls."""
+    """The weaker of the z-scores of an indicator with a term in y, under the sets of controls."""
     chosen = _predictors(sample.observed, pair[:, 0])
+    likeness = np.abs(correlations(sample.missing[:, chosen], pair[:, 0]))
+    jumpy, chosen = chosen[likeness < UNRELATED], chosen[likeness < SAME_PANEL]
     drivers = sample.observed[:, chosen]
     index = pair[:, :1] - residuals(pair[:, :1], drivers)
     bends = np.maximum(index - np.quantile(index, KNOTS), 0)
-    propensity = np.column_stack([drivers, bends, lower])
-    both = np.column_stack([propensity, sample.completed[0][:, chosen], expected])
-    scores = []
-    for controls in (propensity, both):
+    jumps = steps(pair[:, 0], sample.observed[:, jumpy[:MAIN_PREDICTORS]], JUMPS)
+    propensity = np.column_stack([drivers, bends, jumps, lower])
+    sets, scores = [propensity], []
+    if expected.size:
+        sets.append(np.column_stack([propensity, sample.completed[0][:, chosen], expected]))
+    for controls in sets:
         freedom = max(1 - (controls.shape[1] + 1) / len(pair), 0)
         indicator, term = residuals(pair, controls).T
         if (indicator @ term) ** 2 <= LEAST_SHARE * (pair[:, 0] @ pair[:, 0]) * (term @ term):
             return 0.0
         scores.append(sample.clusters.z_score(indicator, term) * freedom**0.5)
-    return min(scores, key=abs) if scores[0] * scores[1] > 0 else 0.0
+    return min(scores, key=abs) if scores[0] * scores[-1] > 0 else 0.0
 
 
 def _predictors(Z: Array, target: Array) -> Indices:

@@ -45,6 +45,12 @@ class Clusters:
         return float(np.sign(z) * min(abs(z), size))
 
 
+def correlations(columns: np.ndarray, centred: Array) -> Array:
+    """Of each column with a vector, and 0 for a constant one."""
+    sizes = columns.std(axis=0) * np.sqrt(len(centred) * (centred @ centred))
+    return np.asarray(centred @ columns / np.maximum(sizes, 1e-9))
+
+
 def residuals(targets: Array, controls: Array) -> Array:
     """The columns of `targets`, less their least-squares fit on a constant and `controls`."""
     controls = controls - controls.mean(axis=0)
@@ -53,3 +59,17 @@ def residuals(targets: Array, controls: Array) -> Array:
     # The ridge only makes dependent controls harmless.
     gram = controls.T @ controls + 1e-9 * np.eye(controls.shape[1])
     return targets - controls @ np.linalg.solve(gram, controls.T @ targets)
+
+
+def steps(target: Array, columns: Array, count: int) -> Array:
+    """Indicators of `count` thresholds in the `columns`, chosen greedily to explain `target`."""
+    n, found = len(target), np.zeros((len(target), count))
+    order = np.argsort(columns, axis=0)
+    ranked, below = np.take_along_axis(columns, order, 0), np.arange(1, n)[:, None]
+    scale = (np.diff(ranked, axis=0) > 0) / np.sqrt(below * (n - below))
+    for k in range(count * bool(scale.size)):
+        rest = residuals(target[:, None], found[:, :k])[:, 0]
+        gains = np.abs(np.cumsum(rest[order], axis=0)[:-1]) * scale
+        place, column = np.unravel_index(gains.argmax(), gains.shape)
+        found[:, k] = columns[:, column] > ranked[place, column]
+    return found

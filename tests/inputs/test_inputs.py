@@ -45,6 +45,7 @@ FORMS = {
     "masked": np.ma.array(np.where(GAPS, np.inf, WHOLE), mask=GAPS),
     "masked integers": np.ma.array(WHOLE.astype(np.int8), mask=GAPS),
     "masked rows": list(np.ma.array(WHOLE, mask=GAPS)),
+    "sparse": sparse.csr_array(GAPPY),
     "None": with_marker(None),
     "pd.NA": with_marker(pd.NA),
     "Decimal": with_marker(Decimal("NaN")),
@@ -79,7 +80,7 @@ def test_floats_are_read_in_place(tmp_path, dtype, order):
     [
         (WHOLE + 1j, TypeError, "complex"),
         ([[1, None], [2j, 3]], TypeError, "2j in row 1"),
-        (sparse.csr_array(WHOLE), TypeError, "zero or missing"),
+        (sparse.coo_array((2**15, 2**15)), ValueError, "needs it dense"),
         (WHOLE[:0], ValueError, "0 rows"),
         (WHOLE[:, :0], ValueError, "0 columns"),
         (pd.DataFrame(), ValueError, "0 rows"),

@@ -2,14 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import clone, config_context
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import Lasso
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 
 import nanlasso
 from nanlasso import covariates, simulate
+from nanlasso._util.warn import DataWarning
 from nanlasso.sklearn import ConditionalImputer, ImputedLasso, ImputedLassoCV, ImputedSqrtLasso
 
 PROBLEM = simulate.regression(120, simulate.ar1(6))
@@ -80,3 +84,52 @@ def test_a_grid_search_over_penalties_and_covariate_models():
     assert best["alpha"] == 0.05
     assert isinstance(best["covariates"], covariates.AR1)
     assert not best["covariates"].fitted
+
+
+def test_a_grid_over_a_covariate_models_arguments():
+    given = covariates.Factor()
+    pipeline = make_pipeline(ImputedLasso(0.1, covariates=given))
+    search = GridSearchCV(pipeline, {"imputedlasso__covariates__rank": [1, 2]}, error_score="raise")
+    scores = search.fit(X, y).cv_results_["mean_test_score"]
+    for rank, score in zip([1, 2], scores, strict=True):
+        one = ImputedLasso(0.1, covariates=covariates.Factor(rank))
+        assert score == pytest.approx(cross_val_score(one, X, y).mean())
+    assert given.rank is None
+    with pytest.raises(ValueError, match="no parameter 'rank'"):
+        ImputedLasso().set_params(covariates__rank=2)
+
+
+def test_a_fitted_covariate_model_survives_cloning():
+    estimator = clone(ImputedLasso(covariates=covariates.Dense().fit(X)))
+    assert estimator.set_params(**estimator.get_params()).covariates.fitted
+
+
+def test_columns_without_text_names_in_a_column_transformer():
+    steps = ColumnTransformer([("fill", ConditionalImputer(), [1, 3])]).fit(pd.DataFrame(X))
+    assert not hasattr(steps.named_transformers_["fill"], "feature_names_in_")
+    assert steps.get_feature_names_out().tolist() == ["fill__x1", "fill__x3"]
+    imputer = ConditionalImputer().fit(FRAME).fit(FRAME[["a", "hue"]].set_axis([0, 1], axis=1))
+    assert imputer.get_feature_names_out().tolist() == ["x0", "x1=b", "x1=g", "x1=r"]
+
+
+def test_a_selector_keeps_or_drops_a_category_whole():
+    frame = FRAME[["hue", "a", "f"]].assign(noise=["u", "v", "w", "u", "w"] * 24)
+    target = 3 * (frame["hue"] == "g") + frame["f"].fillna(0)
+    selector = SelectFromModel(ImputedLasso(0.3)).fit(frame, target)
+    assert selector.get_feature_names_out().tolist() == ["hue", "f"]
+    assert selector.transform(frame).shape == (120, 2)
+    assert selector.estimator_.coef_.shape == (8,)
+
+
+def test_groups_are_routed_without_a_request():
+    groups = np.arange(120) // 4
+    with config_context(enable_metadata_routing=True):
+        routed = make_pipeline(ImputedLassoCV(cv=GroupKFold(3))).fit(X, y, groups=groups)
+    assert_array_equal(routed[0].coef_, nanlasso.fit(X, y, cv=GroupKFold(3), groups=groups).coef)
+
+
+def test_the_imputer_fills_an_empty_column_with_zeros():
+    with pytest.warns(DataWarning, match="filled with 0: 'x2'") as caught:
+        filled = make_pipeline(ConditionalImputer()).fit_transform(np.insert(X, 2, np.nan, axis=1))
+    assert [warning.filename for warning in caught] == [__file__]
+    assert not filled[:, 2].any()

@@ -2,17 +2,21 @@
 
 import sys
 from collections.abc import Mapping
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._util.types import Array
 from .cells import to_numbers
+from .sparse import is_sparse, read_sparse
 
 if TYPE_CHECKING:
     from .series import Series
 
 DOUBLE, SINGLE = np.dtype(np.float64), np.dtype(np.float32)
+#: The most entries that a compact input may be expanded to: 4 GiB of them.
+MAX_DENSE_ENTRIES = 1 << 29
 TRANSPOSED = " Is X transposed? It needs a row for each observation."
 
 
@@ -48,16 +52,13 @@ def as_array(data: Any, name: str, *, times: bool = False) -> np.ndarray:
     if hasattr(type(data), "__dask_graph__"):
         # numpy's own conversion would drop the masks of the chunks.
         data = data.compute()
+    if is_sparse(data):
+        return _dense(data, name)
     if isinstance(data, Mapping):
         raise TypeError(
             f"{name} is a dict. Make a data frame of its columns, or a pandas Series of one row."
         )
-    sparse, masked = sys.modules.get("scipy.sparse"), sys.modules.get("numpy.ma")
-    if sparse and sparse.issparse(data):
-        raise TypeError(
-            f"{name} is a sparse matrix, where an absent entry could mean zero or missing. "
-            f"Pass {name}.toarray(), with NaN for the gaps."
-        )
+    masked = sys.modules.get("numpy.ma")
     if columns := [column.to_numpy() for column in _typed_columns(data)]:
         data = np.column_stack(columns) if hasattr(type(data), "columns") else columns[0]
     listed = isinstance(data, list | tuple)
@@ -80,6 +81,17 @@ def as_array(data: Any, name: str, *, times: bool = False) -> np.ndarray:
         gap: Any = np.nan if array.dtype.kind in "biuf" else None
         return np.where(masked.getmask(subclass), gap, array)
     return array
+
+
+def _dense(matrix: Any, name: str) -> np.ndarray:
+    """An absent entry is zero, and a stored NaN is missing."""
+    if prod(matrix.shape) > MAX_DENSE_ENTRIES:
+        raise ValueError(
+            f"{name} is a sparse matrix of shape {matrix.shape}. This call needs it dense, which "
+            f"would pass the limit of {MAX_DENSE_ENTRIES:,} entries. Pass fewer rows or columns."
+        )
+    rows = matrix.reshape(1, -1) if matrix.ndim == 1 else matrix
+    return read_sparse(rows, name).toarray(order="C").reshape(matrix.shape)
 
 
 def read_column(vector: Any, name: str, *, times: bool = False) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._util.types import Array, Mask
-from .arrays import TRANSPOSED
+from .arrays import MAX_DENSE_ENTRIES, TRANSPOSED
 from .cells import (
     fill_levels,
     infer_levels,
@@ -22,9 +22,6 @@ from .schema import Column, Schema, quote
 
 if TYPE_CHECKING:
     from .frames import Frame
-
-#: The most entries that a table's indicators may have: 4 GiB of them.
-MAX_INDICATOR_ENTRIES = 1 << 29
 
 
 def is_frame(X: Any) -> bool:
@@ -143,10 +140,10 @@ def read_objects(table: np.ndarray, schema: Schema, name: str, remarks: Remarks)
 
 
 def _allocate(n_rows: int, schema: Schema, name: str) -> Array:
-    if n_rows * (schema.n_features - schema.n_columns) > MAX_INDICATOR_ENTRIES:
+    if n_rows * (schema.n_features - schema.n_columns) > MAX_DENSE_ENTRIES:
         widest = max(schema.categories, key=lambda column: len(column.codes))
         raise ValueError(
-            f"The indicators of {name} would pass the limit of {MAX_INDICATOR_ENTRIES:,} entries: "
+            f"The indicators of {name} would pass the limit of {MAX_DENSE_ENTRIES:,} entries: "
             f"column {widest.name!r} has {len(widest.codes):,} levels in {n_rows:,} rows. "
             "Drop it, or merge its rare levels."
         )

@@ -91,7 +91,7 @@ def review_new_rows(table: Table, used: Indices | None = None) -> list[str]:
 def leave_empty(completed: Array, table: Table) -> list[str]:
     """Undo the filling of the columns that had no value in training, and say so."""
     schema = table.schema
-    if schema.usual is None or not len(empty := np.flatnonzero(np.isnan(schema.usual[0]))):
+    if not (empty := schema.empty):
         return []
     completed[:, empty] = table.values[:, empty]
     left = [schema.feature_names[j] for j in empty if np.isnan(completed[:, j]).any()]

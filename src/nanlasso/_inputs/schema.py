@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from unicodedata import normalize
 
+import numpy as np
+
 from .._util.types import Array
 from .._util.validation import require
 
@@ -73,6 +75,11 @@ class Schema:
         if self.categories:
             return tuple(name for column, _ in self.spans for name in column.feature_names)
         return self.names or tuple(f"x{j}" for j in range(self.n_features))
+
+    @property
+    def empty(self) -> list[int]:
+        """The features that had no value in training."""
+        return [] if self.usual is None else np.flatnonzero(np.isnan(self.usual[0])).tolist()
 
     def place_of(self, feature: int) -> str:
         """For a message."""

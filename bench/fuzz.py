@@ -132,7 +132,8 @@ def likelihood(draw: Draw) -> str:
         path = nanlasso.lasso_path(given, y, alphas, **options)
         rival = nanlasso.lasso_path(X, y, alphas, tol=1e-12, **options)
     except ValueError as error:
-        assert "no optimum" in str(error), error
+        if "no optimum" not in str(error):
+            raise
         return "passed" if oracle.separation(alphas[-1]) > 1e-9 else "undecided"
     assert np.isfinite(np.r_[path.coefs.ravel(), path.intercepts, path.gaps]).all(), "not finite"
     for k in {int(path.gaps.argmax()), int(draw.rng.integers(len(alphas)))}:

@@ -98,7 +98,7 @@ numbers <- function(name) readBin(name, "double", file.size(name) / 8)
 shape <- numbers("shape"); y <- drop(matrix(numbers("y"), shape[1])); family <- readLines("family")
 if (family == "cox") y <- survival::Surv(y[, 1], y[, 2])
 X <- if (file.exists("rows")) {
-  sparseMatrix(numbers("rows"), p = numbers("starts"), x = numbers("X"), dims = shape, index1 = FALSE)
+  sparseMatrix(numbers("rows") + 1, p = numbers("starts"), x = numbers("X"), dims = shape)
 } else matrix(numbers("X"), shape[1])
 invisible(glmnet(X[, 1:2], y, family, nlambda = 3))
 cat("ready\\n"); input <- file("stdin", "r")

@@ -29,10 +29,7 @@ def is_binary(y: Any) -> bool:
     cells = read_column(y if is_categorical(y) or not cells.ndim else cells, "y")
     if cells.dtype.kind == "b":
         return True
-    if is_categorical(y) and 2 in (
-        len(declared_levels(y)),
-        len(observed_levels(cells.tolist(), "y")),
-    ):
+    if is_categorical(y) and len(observed_levels(cells.tolist(), "y")) == 2:
         return True
     try:
         numbers = read_vector(cells, "y")

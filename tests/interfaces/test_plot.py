@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -116,3 +117,55 @@ def test_the_wrong_kind_of_result_is_named(name):
 def test_an_empty_frame_has_no_map():
     with pytest.raises(ValueError, match="0 rows"):
         nanlasso.plot.missingness(pd.DataFrame({"a": []}))
+
+
+@pytest.mark.parametrize("own_axes", [False, True])
+def test_the_paths_legend_is_beside_the_curves_and_inside_the_figure(fit, own_axes):
+    ax = plot.path(fit, plt.subplots()[1] if own_axes else None)
+    ax.figure.canvas.draw()
+    legend = ax.get_legend().get_window_extent()
+    assert ax.bbox.x1 <= legend.x0 < legend.x1 <= ax.figure.bbox.x1
+
+
+def test_cv_counts_the_selected_columns(fit):
+    (top,) = plot.cv(fit).child_axes
+    sizes = dict(zip(fit.path.alphas, np.count_nonzero(fit.path.coefs, axis=1), strict=True))
+    shown = [int(label.get_text()) for label in top.get_xticklabels()]
+    assert shown == [sizes[alpha] for alpha in top.get_xticks()]
+    assert shown[0] < shown[-1]
+
+
+@pytest.mark.parametrize("p", [60, 200, 900])
+def test_the_maps_names_are_legible(p):
+    ax = plot.missingness(simulate.regression(50, p).X)
+    ax.figure.canvas.draw()
+    labels = ax.get_xticklabels()
+    boxes = [label.get_window_extent() for label in labels]
+    assert len(labels) >= 60
+    assert min(label.get_fontsize() for label in labels) >= 7
+    assert all(left.x1 <= right.x0 for left, right in itertools.pairwise(boxes))
+
+
+def test_imputed_values_are_drawn_under_the_observed_ones(fit):
+    ax = plot.imputed(X, fit, columns=[NAMES[1]])
+    column, missing = fit.covariates.impute(X)[NAMES[1]], X[NAMES[1]].isna()
+    places = (column - column.min()) / (column.max() - column.min())
+    for patch, part in zip(ax.patches, (~missing, missing), strict=True):
+        heights, edges, _ = patch.get_data()
+        counts = np.histogram(places[part], edges)[0]
+        assert counts.sum() == part.sum()
+        assert_allclose(abs(heights) / abs(heights).max(), counts / counts.max())
+    assert len(plot.imputed(X.assign(k=["a", None] * 100), n_columns=20).get_yticks()) == 8
+    with pytest.raises(ValueError, match="no numeric column or indicator 'q'"):
+        plot.imputed(X, columns=["q"])
+    with pytest.raises(ValueError, match="both observed and missing"):
+        plot.imputed(PROBLEM.complete)
+
+
+def test_overimputed_hides_the_values_that_it_draws():
+    model = covariates.Dense().fit(X)
+    ax = plot.overimputed(X, NAMES[1], model)
+    truth, drawn = np.asarray(ax.collections[1].get_offsets()).T
+    hidden = X[X[NAMES[1]].isin(truth)].assign(**{NAMES[1]: np.nan})
+    assert_allclose(drawn, model.impute(hidden)[NAMES[1]])
+    assert f"Observed {NAMES[1]}" in rendered_text(ax)

@@ -23,6 +23,8 @@ FAR = 20.0
 TAILS = 4.0
 #: A code that occurs this often, and this many times as often as its neighbours, is a spike.
 SPIKE = 3
+#: A spike need lie only this far out.
+BESIDE = 0.05
 #: One end of a column may hold several codes, such as -9, -8, -7 and -1.
 MOST_CODES = 5
 FEWEST_VALUES = 8
@@ -155,7 +157,9 @@ class _End:
 
     @property
     def is_spike(self) -> bool:
-        return self.repeats >= SPIKE * self.counts[-3:].max() and self.distance > 1.5 * self.spacing
+        """A pile right beside the rest is a cap or a floor, such as "99 or less"."""
+        apart = self.distance > max(1.5 * self.spacing, BESIDE * self.width)
+        return apart and self.repeats >= SPIKE * self.counts[-3:].max()
 
     def is_zero_apart(self) -> bool:
         return self.is_varied and self.repeats <= self.n and self.distance > ZERO * self.width

@@ -12,6 +12,7 @@ import numpy as np
 from .._inputs.parsed import Table
 from .._solver.families import GAUSSIAN, Family
 from .._solver.problem import Problem, Settings
+from .._util.rows import random_indices
 from .._util.types import Array, Indices, Mask
 from ..covariates._base import CovariateModel
 from ..penalty import quantile
@@ -31,6 +32,10 @@ MOST_ROWS = 6000
 MOST_ENTRIES, LEAST_ROWS = 1 << 21, 1000
 #: The search for drivers pairs this many columns that have missing entries with this many others.
 MOST_AFFECTED, MOST_DRIVERS = 32, 512
+#: It only names them, so it takes at most every fourth row, as long as that leaves `LEAST_ROWS`.
+DRIVER_STRIDE = 4
+#: With fewer rows than this, and no driver in sight, a model of y would only use up the evidence.
+FEW_ROWS = 500
 #: This many of the likeliest dependences on y get the full test.
 CANDIDATES = 4
 #: Columns are named if one has this share of the z-score of the count of missing entries.
@@ -58,19 +63,22 @@ def diagnose(
     family: Family = GAUSSIAN,
     groups: Indices | None = None,
     censored: Mask | None = None,
+    imputed: tuple[Array, Array] | None = None,
 ) -> Missingness:
     """The finding for rows that all have a y. `model` is fitted to X alone.
 
     `groups` are integer codes. `censored` marks the features whose missing entries the model puts
-    beyond a limit: those need no other cause.
+    beyond a limit: those need no other cause. `imputed` spares imputing again: it is the completed
+    table, shifted and multiplied by a gain for each column, and that gain.
     """
     n, p = table.values.shape
     size = min(MOST_ROWS, max(LEAST_ROWS, MOST_ENTRIES // p))
     whole = table
     if n > size:
-        rows = np.sort(np.random.default_rng(0).choice(n, size, replace=False))
+        rows = random_indices(n, size)
         table, y, groups = table.rows(rows), y[rows], None if groups is None else groups[rows]
-    sample = Sample(table, model, Clusters(groups), np.isnan(table.values))
+        imputed = imputed and (imputed[0][rows], imputed[1])
+    sample = Sample(table, model, Clusters(groups), np.isnan(table.values), imputed)
     censored = np.zeros(p, dtype=bool) if censored is None else censored
     found = Missingness(censored=sample.names(np.flatnonzero(censored)))
     counts = sample.missing.sum(axis=0)
@@ -107,14 +115,17 @@ def _drivers(
     sample: Sample, indicators: np.ndarray, gappy: Indices, counts: Indices
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The main columns whose values predict missing entries, and the columns that lose those."""
-    variances = counts[gappy] * (len(indicators) - counts[gappy])
+    n = len(indicators)
+    variances = counts[gappy] * (n - counts[gappy])
     tested = np.append(np.argsort(-variances, kind="stable")[:MOST_AFFECTED], len(gappy))
-    if len(counts) <= MOST_DRIVERS:
-        fullest, values = np.arange(len(counts)), sample.observed
-    else:
+    rows = random_indices(n, max(LEAST_ROWS, n // DRIVER_STRIDE))
+    fullest, values = np.arange(len(counts)), sample.table.values[rows]
+    if len(counts) > MOST_DRIVERS:
         fullest = np.argsort(counts, kind="stable")[:MOST_DRIVERS]
-        values = clipped_scores(sample.table.values[:, fullest])
-    z = np.abs(z_scores(indicators[:, tested], values.astype(np.float32)))
+        values = values[:, fullest]
+    values, indicators = clipped_scores(values), indicators[rows][:, tested]
+    indicators -= indicators.mean(axis=0)
+    clusters, z = sample.clusters.among(rows), np.abs(z_scores(indicators, values.astype("f4")))
     critical = critical_value(LEVEL, z.size)
     # Each indicator names its strongest driver alone, and not that driver's correlates.
     best = z.argmax(axis=1)
@@ -122,7 +133,7 @@ def _drivers(
         k
         for k in np.argsort(-z.max(axis=1), kind="stable")
         if z[k, best[k]] > critical
-        and abs(sample.clusters.z_score(indicators[:, tested[k]], values[:, best[k]])) > critical
+        and abs(clusters.z_score(indicators[:, k], values[:, best[k]])) > critical
     ]
     singles = [k for k in clear if tested[k] < len(gappy)]
     drivers = sample.names(fullest[best[singles or clear]])[:MOST_NAMES]
@@ -154,8 +165,9 @@ def _dependence_on_y(
     excess = np.abs(z) / critical
     if excess.max() <= 1:
         return None
-    # If no column shows as a cause, a model of y would only use up the evidence.
-    expected = _expected(sample, terms[:, 0]) if has_drivers else terms[:, :0]
+    expected = terms[:, :0]
+    if has_drivers or len(terms) >= FEW_ROWS:
+        expected = _expected(sample, terms[:, 0], squared=bool((excess[:, 1:] > 1).any()))
     unexplained = residuals(terms, expected).astype(np.float32)
     excess = np.minimum(excess, np.abs(z_scores(indicators, unexplained)) / critical)
     likeliest = np.argsort(-excess, axis=None, kind="stable")[:CANDIDATES]
@@ -176,14 +188,15 @@ def _singled_out(z: Array, clear: Mask) -> Indices:
     return np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
 
 
-def _expected(sample: Sample, y: Array) -> Array:
-    """What each row's observed entries say of y and of its square, under a linear model."""
-    Z, scales = sample.completed
+def _expected(sample: Sample, y: Array, squared: bool) -> Array:
+    """What each row's observed entries say of y, and perhaps its square, under a linear model."""
+    Z, gain = sample.completed
     chosen = _predictors(Z, y)
-    coef = np.zeros(len(scales))
+    coef = np.zeros(len(gain))
     coef[chosen] = np.linalg.lstsq(Z[:, chosen], y, rcond=1e-6)[0]
     mean = np.clip(Z[:, chosen] @ coef[chosen], -CLIP, CLIP)
-    variance = sample.model.given(sample.table).contrast_variances(coef / scales)
+    rows = sample.model.given(sample.table)
+    variance = rows.contrast_variances(coef * gain) if squared else 0
     return np.column_stack([mean, mean**2 + variance])
 
 

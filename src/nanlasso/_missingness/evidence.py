@@ -9,9 +9,9 @@ from .._util.types import Array, Indices
 
 def critical_value(level: float, n_tests: int) -> float:
     """The |z| that any of `n_tests` passes by chance with probability `level`, by Bonferroni."""
-    from statistics import NormalDist
+    from scipy.special import ndtri
 
-    return -NormalDist().inv_cdf(level / 2 / max(n_tests, 1))
+    return -float(ndtri(level / 2 / max(n_tests, 1)))
 
 
 def z_scores(A: np.ndarray, B: np.ndarray) -> Array:
@@ -30,6 +30,9 @@ class Clusters:
     """The rows' group codes, or None if the rows are independent."""
 
     codes: Indices | None
+
+    def among(self, rows: Indices) -> "Clusters":
+        return Clusters(None if self.codes is None else self.codes[rows])
 
     def z_score(self, a: Array, b: Array) -> float:
         """As `z_scores` for one pair, and no larger than the groups' own sums bear out."""

@@ -26,6 +26,8 @@ from .outcome import outcome_columns
 
 #: EM's step is divided by the share of the information that is known, or by this if more.
 LEAST_KNOWN = 0.4
+#: The means are left alone if they are within a standard error, of at most this many rows.
+ENOUGH_ROWS = 2500
 
 
 def keeps_paper_method(model: CovariateModel) -> bool:
@@ -81,7 +83,7 @@ def recentred(
         total += (model.given(others).mean() - centre).sum(axis=0) * data.gain
     step = total / (n + len(others)) - means
     variance = np.var(data.X @ near.coef) + near.q.mean()
-    if (step @ near.coef) ** 2 * n <= variance:
+    if (step @ near.coef) ** 2 * min(n, ENOUGH_ROWS) <= variance:
         return None
     known = 1 - np.mean(near.q - curvature * near.q**2) / variance
     shift = step * reciprocal(data.gain, 0.0) / max(known, LEAST_KNOWN) * near.g.any(axis=0)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .._inputs.parsed import Table
-from .._util.moments import column_moments, standardised
+from .._util.moments import column_moments, reciprocal, standardised
 from .._util.types import Array, Indices, Mask
 from ..covariates._base import CovariateModel
 from .evidence import Clusters
@@ -21,6 +21,8 @@ class Sample:
     model: CovariateModel
     clusters: Clusters
     missing: Mask
+    #: The rows as the model completes them, shifted and multiplied by a gain, and that gain.
+    imputed: tuple[Array, Array] | None
 
     @cached_property
     def column_of(self) -> Indices:
@@ -43,11 +45,11 @@ class Sample:
 
     @cached_property
     def completed(self) -> tuple[Array, Array]:
-        """The imputed table in standard units, and its columns' scales."""
-        X = self.model.given(self.table).mean()
+        """The imputed table in standard units, and what its columns were multiplied by."""
+        X, gain = self.imputed or (self.model.given(self.table).mean(), np.ones(1))
         moments = column_moments(X)
         Z = np.nan_to_num(standardised(X, moments.mean, moments.scale), copy=False)
-        return Z, np.where(moments.scale > 0, moments.scale, 1)
+        return Z, gain * reciprocal(moments.scale, 0.0)
 
 
 def clipped_scores(values: np.ndarray) -> Array:

@@ -18,6 +18,9 @@ from ..links import marginal_sample
 from ..samples import GramSample, RowSample, solutions
 from .scoring import Step, is_tall, step_at
 
+#: A fold with more test rows than this scores every fifth penalty, as its curve is smooth.
+MANY_ROWS, STRIDE = 2000, 5
+
 
 @dataclass
 class HeldOut:
@@ -32,6 +35,9 @@ class HeldOut:
     alpha: float
     alone: Array
     unseen: Array | None
+    #: Whether there is room to keep the fold's expansion from one use to the next.
+    keeps: bool
+    _kept: Step | None = field(default=None, init=False)
     #: The fold's own solution at `alpha`, which does not rest on the test rows' y.
     _start: Array | None = field(default=None, init=False)
     _test: "TestRows | None" = field(default=None, init=False)
@@ -57,6 +63,8 @@ class HeldOut:
 
     def step(self, settings: Settings) -> Step:
         """The expansion about the fold's own solution, or on a tall table the shared one."""
+        if self._kept is not None:
+            return self._kept
         step, train = self.shared, self.split.train
         if not is_tall(likelihood := step.expansion.likelihood):
             if self._start is None:
@@ -64,6 +72,7 @@ class HeldOut:
             step = step_at(likelihood, self._start, train)
         if self._test is None:
             self._test = TestRows.of(step.expansion, self.split, self.alone, self.unseen)
+        self._kept = step if self.keeps else None
         return step
 
     def train(self, settings: Settings) -> Problem:
@@ -76,7 +85,12 @@ class HeldOut:
 
     def errors(self, path: SparsePath) -> Array:
         self._paths.append(path := without_extras(path, self.alone.shape[1]))
-        return self.test.weights @ self.test.losses(path) / self.weight
+        every = np.arange(len(path.coefs))
+        some = np.unique(
+            np.append(every[:: STRIDE if len(self.test.q) > MANY_ROWS else 1], every[-1])
+        )
+        scored = SparsePath(path.columns, path.coefs[some], path.intercepts[some], path.gaps[some])
+        return np.interp(every, some, self.test.weights @ self.test.losses(scored) / self.weight)
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,8 @@ from .scoring import Step, first_step, pilot, settle, step_at, widened
 
 #: The law's means are corrected at most this many times.
 RECENTRINGS = 2
+#: The folds keep their expansions if those hold no more entries than this in all.
+KEPT_ENTRIES = 1 << 23
 
 
 def takes_likelihood(asked: CovariateModel, family: Family) -> bool:
@@ -104,7 +106,8 @@ def _held_out(
         X *= ratio
         X += (old.centre - new.centre) * new.gain
     pairs = zip_longest(validation.splits, validation.unseen or ())
-    return [HeldOut(split, step, alpha, alone.sample.X, unseen) for split, unseen in pairs]
+    keeps = alone.sample.X.size * len(validation.splits) <= KEPT_ENTRIES
+    return [HeldOut(split, step, alpha, alone.sample.X, unseen, keeps) for split, unseen in pairs]
 
 
 def _searched(

@@ -15,8 +15,8 @@ from ..._util.threads import row_blocks
 from ..._util.types import Array, Indices
 from ..samples import GramSample, RowSample
 
-#: With this many rows for each column, one row has no say in where the likelihood is expanded.
-TALL = 50
+#: With this many rows for each column, a fold has next to no say in where the likelihood is expanded.
+TALL = 20
 #: A tall table's pilot uses that many rows, or this many if more.
 PILOT_ROWS = 5000
 #: The pilot's penalty falls by this factor a step, at most this many times, while each new
@@ -24,6 +24,8 @@ PILOT_ROWS = 5000
 PILOT_FACTOR, PILOT_STEPS, PILOT_GAIN = 3.0, 10, 2.5
 #: Scoring stops at a step of this many standard errors, in the mean over the coefficients.
 SETTLED, MOST_STEPS = 0.2, 12
+#: Those are of at most this many rows, as the covariates' law is learned from a sample too.
+ENOUGH_ROWS = 20_000
 #: A step is cut or stretched by the secant rule, within these multiples.
 STEP_LIMITS = 0.2, 2.5
 
@@ -67,7 +69,9 @@ class Step:
             # A binary y has a variance of at most 1/4.
             curvature = 1 if sample.family is GAUSSIAN else 0.25
             square = curvature * sample.weights @ (sample.X[:, used] @ move[used]) ** 2
-        return float(square / sample.weight * len(expansion.train) / expansion.dispersion)
+        return float(
+            square / sample.weight * min(len(expansion.train), ENOUGH_ROWS) / expansion.dispersion
+        )
 
 
 def is_tall(likelihood: Likelihood) -> bool:

@@ -23,7 +23,10 @@ import nanlasso
 from nanlasso import simulate
 
 MISSING = 0.35
-DESIGNS = {"AR(1) 0.7": lambda p: simulate.ar1(p, 0.7), "5 factors": lambda p: simulate.factor(p, 5)}
+DESIGNS = {
+    "AR(1) 0.7": lambda p: simulate.ar1(p, 0.7),
+    "5 factors": lambda p: simulate.factor(p, 5),
+}
 #: The size of each of the eight true coefficients.
 EFFECTS = {"binomial": 0.8, "poisson": 0.3, "cox": 0.5}
 

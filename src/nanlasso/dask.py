@@ -13,11 +13,12 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from ._inputs.arrays import check_rows, read_column
+from ._inputs.findings import review
 from ._inputs.magnitudes import check_magnitude, least_sizes, refuse_lost_columns
 from ._inputs.parsed import Table
 from ._inputs.schema import Schema
 from ._inputs.splits import Split, check_fold_count, read_groups
-from ._inputs.tables import check_shape, read_table
+from ._inputs.tables import check_shape
 from ._missingness.diagnosis import diagnose
 from ._missingness.report import Missingness
 from ._regression.assemble import in_data_units
@@ -115,6 +116,9 @@ def fit(
         check_magnitude(found.observed.scale.max(), "X")
         least = least_sizes(alpha, settings.penalty_factor, found.response.scale[0])
         refuse_lost_columns(found.observed.scale, least, schema)
+    table, findings = review(Table(sample.values, schema), sample.y)
+    schema = table.schema
+    warn_of_gaps(found.n_without_response, found.observed, schema, findings)
     learn = partial(_sampled_model, covariates, censored, everywhere=found.everywhere)
     with use_threads(n_threads):
         model = learn(sample.values)
@@ -146,11 +150,11 @@ def fit(
         plan = Plan(settings, "lasso", alpha, rule, False, standardize, fit_intercept)
         regression = solve(folds, plan)
 
-    warn_of_gaps(found.n_without_response, found.observed, schema)
     warn_unless_converged(regression.worst_gap, tol)
     return Fit(
         **in_data_units(regression, units, plan, schema),
         covariates=model,
+        findings=tuple(findings),
         missingness=missingness,
         missing_rates=1 - found.observed.count / found.n_usable,
         n_rows=int(X.shape[0]),
@@ -174,7 +178,7 @@ def predict(fit: Fit, X: da.Array | np.ndarray) -> da.Array:
     if getattr(X, "ndim", None) == 1:
         X = X[:, None] if fit.schema.n_columns == 1 else X[None]
     X = _whole_rows(X)
-    read_table(np.full((1, X.shape[1]), np.nan), fit.schema)
+    Table.read(np.full((1, X.shape[1]), np.nan), fit.schema)
     shared = delayed(fit, traverse=False)
     return da.blockwise(_predict, "i", X, "ij", fit=shared, concatenate=True, meta=np.empty(0))
 

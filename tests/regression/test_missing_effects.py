@@ -35,3 +35,13 @@ def test_a_gap_that_predicts_y_shifts_the_prediction_and_not_the_coefficients():
 def test_random_gaps_get_no_effect():
     fits = [nanlasso.fit(*table(seed, 0, 300)[:2], covariates=Independent()) for seed in range(40)]
     assert not any(fit.missing_effects.any() for fit in fits)
+
+
+def test_an_effect_of_the_number_of_gaps_is_shared_by_all_columns():
+    rng = np.random.default_rng(0)
+    X, rates = rng.standard_normal((200, 300)), rng.uniform(0.1, 0.4, 200)
+    y = X[:, 0] + 10 * rates + 0.5 * rng.standard_normal(200)
+    X[:, 1:][rng.random((200, 299)) < rates[:, None]] = np.nan
+    fit = nanlasso.fit(X, y, covariates=Independent().fit(X))
+    assert fit.missing_effects[0] == 0
+    assert_allclose(fit.missing_effects[1:] * 299, 10, rtol=0.35)

@@ -9,11 +9,12 @@ from .._inputs.schema import Schema
 from .._missingness.report import Missingness
 from .._solver.families import Cox
 from .._util.types import Array
+from ..covariates._mean_fill import conditional
 from .data import RegressionData
 from .effects import missing_effects
 from .folds import Validation
 from .links import depletion
-from .penalised import Plan, Regression
+from .penalised import Plan, Regression, implied_intercept
 from .prepare import Prepared
 from .result import Fit
 from .samples import as_path
@@ -32,18 +33,27 @@ def assemble(
 ) -> Fit:
     sample, values = regression.marginal or prepared.sample, data.usable_rows.values
     incomplete = prepared.observed.count.min() < sample.n_rows
-    eta = sample.predictors(as_path(regression.coef, regression.intercept))[:, 0]
-    shifts, baseline = np.zeros(data.schema.n_features), None
-    cv = regression.cv if incomplete else None
+    regression = replace(regression, intercept=implied_intercept(prepared.sample, regression))
+    solution = as_path(regression.coef, regression.intercept)
+    eta = sample.predictors(solution)[:, 0]
+    shifts, shifted, baseline = np.zeros(data.schema.n_features), np.zeros_like(eta), None
+    cv = regression.cv if incomplete and not data.sparse else None
     if cv and (effects := missing_effects(values, sample, eta, validation)):
-        shifts, eta = effects.shifts, eta + effects.fitted
+        shifts, shifted = effects.shifts, effects.fitted
         cv = replace(cv, error=cv.error - effects.gain)
         regression = replace(regression, intercept=regression.intercept + effects.intercept, cv=cv)
         names = (column.name for column, span in data.schema.spans if shifts[span].any())
         missingness = replace(missingness, informative=tuple(names))
     if isinstance(data.family, Cox):
-        times, log_hazard = data.family.baseline_hazard(sample.y, eta, sample.weights)
-        baseline = BaselineHazard(times, log_hazard, depletion(sample))
+        rows = conditional(prepared.covariates, data.usable_rows)
+        q = (
+            rows.contrast_variances(regression.coef * prepared.units.gain)
+            if incomplete
+            else 0 * eta
+        )
+        eta = prepared.sample.predictors(solution)[:, 0] + shifted
+        y, weights = sample.y, sample.weights
+        baseline = BaselineHazard.estimate(data.family, y, eta, q, weights, depletion(sample))
 
     return Fit(
         **in_data_units(regression, prepared.units, plan, data.schema),
@@ -59,6 +69,8 @@ def assemble(
         n_groups=None if (groups := data.usable_groups) is None else len(np.unique(groups)),
         level_counts=_level_counts(values, data.schema),
         family=data.family.name,
+        sparse=data.sparse,
+        findings=data.findings,
         classes=data.classes,
         has_offset=data.offset is not None,
         baseline=baseline,

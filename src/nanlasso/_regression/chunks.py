@@ -8,7 +8,7 @@ import numpy as np
 from .._inputs.arrays import read_vector
 from .._inputs.parsed import Table
 from .._inputs.schema import Schema
-from .._inputs.tables import read_response, read_table, read_weights
+from .._inputs.tables import read_response, read_weights
 from .._util.moments import Moments, column_moments, pooled
 from .._util.threads import row_blocks, use_threads
 from .._util.types import Array, Indices
@@ -33,7 +33,7 @@ class Chunk:
     @classmethod
     def read(cls, start: int, X: Any, y: Any, weights: Any) -> "Chunk":
         try:
-            values, _ = read_table(X)
+            values = Table.read(X).values
             y = read_vector(y, "y")
             weights = np.ones(len(y)) if weights is None else read_vector(weights, "sample_weight")
             # One chunk, unlike the whole, may have no response or no weight.

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._inputs.sparse import is_sparse
 from .._util.threads import parallel_map, row_blocks
 from .._util.types import Array, Indices
 
@@ -19,6 +20,8 @@ def find_copies(X: np.ndarray, y: Array) -> Indices | None:
     In a table of a few discrete columns, equal rows are different subjects, and not copies.
     """
     y = y.reshape(len(y), -1)
+    if is_sparse(X):  # a random projection tells its rows apart
+        X = X @ np.random.default_rng(0).random((X.shape[1], 1))
     keys, rows = _hashes(y), np.arange(len(y))
     for step in (-(-X.shape[1] // PROBE_COLUMNS), 1):
         if not len(rows := rows[_repeated(keys[rows])]):

@@ -20,9 +20,9 @@ Rule = Literal["min", "1se"]
 #: penalty is among its last few.
 GRID_SIZES = (50, 100, 150, 250, 400)
 LAST_FEW = 10
-#: With more rows and columns than this, the second decade costs most, and may not be needed. So it
-#: does at any size for a loss other than squared error. Otherwise the grid starts with two.
-LARGE = 1000
+#: The second decade costs most, and may not be needed. Only squared error on a table of up to this
+#: many entries starts with it.
+LARGE = 1e6
 
 
 @dataclass(frozen=True)
@@ -40,15 +40,15 @@ class Search:
 def cross_validate(folds: Folds, settings: Settings, rule: Rule) -> Search:
     whole, squared = folds.whole.problem(settings), folds.whole.family is GAUSSIAN
     grid = whole.grid(1)[0] * 0.01 ** (np.arange(GRID_SIZES[-1]) / 99)
-    small = squared and min(folds.whole.n_rows, whole.n_features) <= LARGE
-    paths: list[Path] = []
+    small = squared and folds.whole.n_rows * whole.n_features <= LARGE
+    paths: list[SparsePath] = []
     fold_paths: list[list[SparsePath]] = []
     errors, worst_gap = np.empty((len(folds.folds), 0)), 0.0
     weights = np.array([fold.weight for fold in folds.folds])
 
     def solve(alphas: Array, fold: Fold | None) -> tuple[Array, float, SparsePath | None]:
         if fold is None:
-            paths.append(whole.path(alphas))
+            paths.append(whole.sparse_path(alphas))
             return np.empty(0), 0.0, None
         path = fold.train(settings).sparse_path(alphas)
         return fold.errors(path), path.gaps.max(), None if squared else path
@@ -62,11 +62,11 @@ def cross_validate(folds: Folds, settings: Settings, rule: Rule) -> Search:
         if np.argmin(weights @ errors) < errors.shape[1] - LAST_FEW:
             break
 
-    path = _joined(paths)
+    path = _joined(grid[: errors.shape[1]], paths, whole.n_features, settings.tol)
     cv = summarise(path.alphas, errors, weights, rule)
     chosen = at = int((path.alphas == (cv.alpha_min if rule == "min" else cv.alpha_1se)).argmax())
-    while at >= len(paths[0].alphas):
-        at -= len(paths.pop(0).alphas)
+    while at >= len(paths[0].gaps):
+        at -= len(paths.pop(0).gaps)
         del fold_paths[0]
     return Search(path, cv, chosen, worst_gap, [solutions(each, at) for each in fold_paths[0]])
 
@@ -94,9 +94,10 @@ def summarise(alphas: Array, errors: Array, weights: Array, rule: Rule) -> Cross
     )
 
 
-def _joined(paths: list[Path]) -> Path:
-    if len(paths) == 1:
-        return paths[0]
-    fields = zip(*((p.alphas, p.coefs, p.intercepts, p.gaps) for p in paths), strict=True)
-    alphas, coefs, intercepts, gaps = map(np.concatenate, fields)
-    return Path(alphas, coefs, intercepts, gaps, all(path.converged for path in paths))
+def _joined(alphas: Array, parts: list[SparsePath], n_features: int, tol: float) -> Path:
+    coefs, start = np.zeros((n_features, len(alphas))).T, 0
+    for part in parts:
+        coefs[start : (start := start + len(part.gaps)), part.columns] = part.coefs
+    intercepts = np.concatenate([part.intercepts for part in parts])
+    gaps = np.concatenate([part.gaps for part in parts])
+    return Path(alphas, coefs, intercepts, gaps, bool(gaps.max() <= tol))

@@ -1,14 +1,16 @@
 """The caller's data for a regression, validated."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from .._inputs.findings import review
 from .._inputs.parsed import Table
 from .._inputs.schema import Level, Schema
+from .._inputs.sparse_table import SparseTable, read_any_table
 from .._inputs.splits import Split, dealt_splits, given_splits, read_groups
 from .._inputs.tables import read_weights
 from .._solver.families import GAUSSIAN, Family
@@ -31,6 +33,7 @@ class RegressionData:
     offset: Array | None = None
     #: A code for each row's group.
     groups: Indices | None = None
+    findings: tuple[str, ...] = ()
 
     @classmethod
     def read(
@@ -42,7 +45,7 @@ class RegressionData:
         offset: Any = None,
         groups: Any = None,
     ) -> "RegressionData":
-        table = Table.read(X)
+        table = read_any_table(X)
         n = len(table)
         response, classes = family.read(y, X, n, allow_missing=True)
         weights = read_weights(sample_weight, X, n)
@@ -69,6 +72,22 @@ class RegressionData:
     @property
     def usable_groups(self) -> Indices | None:
         return None if self.groups is None else self.groups[self.usable]
+
+    @property
+    def sparse(self) -> bool:
+        return isinstance(self.X, SparseTable)
+
+    def reviewed(self) -> "RegressionData":
+        """With the findings on its values, and a schema that knows their usual range."""
+        if self.sparse:
+            return self
+        amounts = (
+            None
+            if self.classes
+            else np.where(self.usable, self.y.T, np.nan).reshape(-1, len(self.y))[0]
+        )
+        table, findings = review(self.X, amounts)
+        return replace(self, X=table, findings=tuple(findings))
 
     def splits(self, cv: Any, random_state: Any, X: Any, y: Any, groups: Any) -> list[Split]:
         """The folds of all the rows. X, y and `groups` are the caller's, for a splitter."""

@@ -25,6 +25,8 @@ LEVEL = 0.01
 EVIDENCE = 2.0
 #: Of the indicators, only the first on the path are kept: those that bring this share of the gain.
 NEEDED = 0.9
+#: All columns share one effect if their count scores this many times as high as any one of them.
+DIFFUSE = 1.25
 #: With more incomplete columns than this, only those that pass the test are tried, the best first.
 MOST_COLUMNS = 200
 
@@ -45,14 +47,16 @@ def missing_effects(
     values: np.ndarray, sample: RowSample, eta: Array, validation: Validation
 ) -> MissingEffects | None:
     """`values` are the sample's rows with their NaN, and `eta` is the main regression's fit."""
-    columns = _candidates(values, sample, eta)
+    columns, counted = _candidates(values, sample, eta)
     if not len(columns):
         return None
-    missing = np.isnan(values[:, columns])
-    # Columns that are always missing together get one indicator, and share its effect.
-    packed = np.ascontiguousarray(np.packbits(missing, axis=0).T)
-    _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
-    indicators = np.ascontiguousarray(missing[:, first], dtype=np.float64)
+    missing = np.isnan(values)[:, columns]
+    if counted:
+        indicators, pattern = missing.mean(axis=1, keepdims=True), np.zeros(len(columns), np.intp)
+    else:  # columns that are always missing together get one indicator, and share its effect
+        packed = np.ascontiguousarray(np.packbits(missing, axis=0).T)
+        _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
+        indicators = np.ascontiguousarray(missing[:, first], dtype=np.float64)
     if sample.family is GAUSSIAN:
         rest = replace(sample, X=indicators, y=sample.y - eta)
     else:
@@ -76,8 +80,8 @@ def missing_effects(
     return MissingEffects(shifts, float(intercept), gain, indicators @ coef + intercept)
 
 
-def _candidates(values: np.ndarray, sample: RowSample, eta: Array) -> Indices:
-    """The columns worth trying, by the robust score test of each one's indicator."""
+def _candidates(values: np.ndarray, sample: RowSample, eta: Array) -> tuple[Indices, bool]:
+    """The columns worth trying, by robust score tests, and whether only their count matters."""
     from scipy.special import ndtri
 
     scores = sample.weights * sample.family.score(sample.y, eta, sample.weights)
@@ -85,8 +89,12 @@ def _candidates(values: np.ndarray, sample: RowSample, eta: Array) -> Indices:
     scores *= reciprocal(np.abs(scores).max(keepdims=True), 0.0)
     terms = np.array([scores, scores**2, sample.weights], np.float32)
 
+    counts = np.empty(len(values))
+
     def sums(rows: slice) -> np.ndarray:
-        return terms[:, rows] @ np.isnan(values[rows]).astype(np.float32)
+        missing = np.isnan(values[rows]).astype(np.float32)
+        counts[rows] = missing @ np.ones(values.shape[1], np.float32)
+        return terms[:, rows] @ missing
 
     parts = np.array(parallel_map(sums, row_blocks(*values.shape)), np.float64)
     total, squares, weight = parts.sum(axis=0)
@@ -94,7 +102,12 @@ def _candidates(values: np.ndarray, sample: RowSample, eta: Array) -> Indices:
     incomplete = np.flatnonzero((rate > 0) & (rate < 1 - 1e-6))
     variance = (1 - rate) ** 2 * squares + rate**2 * np.maximum(scores @ scores - squares, 0)
     z = (np.abs(total) * reciprocal(np.sqrt(variance), 0.0))[incomplete]
-    passed = np.count_nonzero(z > -ndtri(LEVEL / 2 / max(len(z), 1)))
+    critical = -ndtri(LEVEL / 2 / (len(z) + 1))
+    # Spread evenly over k columns, an effect shows about sqrt(k) times as clearly in their count.
+    parts = scores * (counts - np.average(counts, weights=sample.weights))
+    if abs(parts.sum()) > max(critical, DIFFUSE * z.max(initial=0)) * np.linalg.norm(parts):
+        return incomplete, True
+    passed = np.count_nonzero(z > critical)
     if passed and len(z) <= MOST_COLUMNS:
-        return incomplete
-    return np.sort(incomplete[np.argsort(-z)[: min(passed, MOST_COLUMNS)]])
+        return incomplete, False
+    return np.sort(incomplete[np.argsort(-z)[: min(passed, MOST_COLUMNS)]]), False

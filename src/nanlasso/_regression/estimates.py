@@ -64,6 +64,10 @@ class Estimates:
     n_rows_without_response: int
     n_groups: int | None = None
     weighted: bool = False
+    #: Whether X was a sparse matrix.
+    sparse: bool = False
+    #: What the `DataWarning` said of values that may not mean what they were read as.
+    findings: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not len(self.missing_effects):

@@ -6,8 +6,10 @@ from typing import Literal, get_args
 
 from .._inputs.magnitudes import least_sizes, refuse_lost_columns
 from .._inputs.parsed import Table
+from .._inputs.sparse_table import SparseTable
 from .._inputs.splits import Split
 from .._missingness.diagnosis import diagnose
+from .._missingness.report import Missingness
 from .._solver.families import GAUSSIAN, FamilyName, Ties, read_family
 from .._solver.problem import Settings, warn_unless_converged
 from .._util import options as _options
@@ -16,6 +18,7 @@ from .._util.threads import use_threads
 from .._util.types import FoldsLike, Indices, PenaltyFactors, Seed, TableLike, VectorLike
 from ..covariates._base import CovariateModel
 from ..covariates._limits.options import Censoring
+from ..covariates._mean_fill import mean_fill_model
 from ..covariates._resolve import as_model, fitted_model
 from .assemble import assemble
 from .cv import Rule
@@ -33,7 +36,7 @@ def fit(
     X: TableLike,
     y: VectorLike | TableLike,
     *,
-    family: Literal["auto"] | FamilyName = "gaussian",
+    family: Literal["auto"] | FamilyName = "auto",
     offset: VectorLike | float | None = None,
     ties: Ties = "efron",
     method: Method = "lasso",
@@ -63,6 +66,7 @@ def fit(
     ----------
     X
         An array or a data frame. NaN and nulls are gaps, and categories become indicators.
+        In a scipy sparse matrix an absent entry is zero, and a stored NaN gets its column's mean.
     y
         The response. Rows where it is missing inform the covariate model only. For "cox" it has
         two columns: the time, and 1 for an event or 0 for censoring.
@@ -118,18 +122,24 @@ def fit(
     plan = Plan(settings, method, alpha, rule, debias, standardize, centred)
 
     def learn(table: Table, codes: Indices | None) -> CovariateModel:
+        if isinstance(table, SparseTable):
+            return mean_fill_model(covariates, table)
         return fitted_model(covariates, table, censored=censored, groups=codes)
 
     with use_threads(n_threads, data.X.values.size), show_progress(progress):
+        data = data.reviewed()
         splits = data.splits(cv, random_state, X, y, groups) if plan.searches or debias else []
         prepared = prepare(data, learn(data.X, data.groups), standardize, centred)
+        warn_of_gaps(data.n_without_response, prepared.observed, data.schema, data.findings)
         _refuse_lost_columns(prepared, plan, data)
         # Shuffled rows are independent, and the models impute them no better than new ones.
         dependent = groups is not None or not isinstance(cv, Integral)
-        refits = dependent and not as_model(covariates).fitted
+        refits = dependent and not (as_model(covariates).fitted or data.sparse)
         validation = _validation(data, prepared, splits, learn if refits else None)
         usable, codes = data.usable_rows, data.usable_groups
-        missingness = diagnose(usable, prepared.sample.y, prepared.covariates, loss, codes)
+        missingness = Missingness()
+        if not data.sparse:
+            missingness = diagnose(usable, prepared.sample.y, prepared.covariates, loss, codes)
         if missingness.depends_on_y and takes_likelihood(asked := as_model(covariates), loss):
             prepared, regression = by_likelihood(data, prepared, plan, validation, asked, learn)
             missingness = replace(missingness, likelihood=True)
@@ -137,7 +147,6 @@ def fit(
             regression = regress(prepared, usable, plan, validation)
         result = assemble(regression, prepared, data, plan, validation, missingness)
 
-    warn_of_gaps(data.n_without_response, prepared.observed, data.schema)
     warn_unless_converged(regression.worst_gap, tol)
     return result
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from .._inputs.sparse import is_sparse
 from .._inputs.splits import Split
 from .._solver.families import GAUSSIAN
 from .._solver.problem import Problem, Settings, SparsePath
@@ -60,7 +61,8 @@ class Validation:
     def folds(self, sample: RowSample) -> Folds:
         """Folds that share one Gram matrix, if that is quicker."""
         (n, p), count = sample.X.shape, len(self.splits)
-        if not (sample.family is GAUSSIAN and _one_gram_pays(n, p, count) and self._is_partition):
+        dense_squares = sample.family is GAUSSIAN and not is_sparse(sample.X)
+        if not (dense_squares and _one_gram_pays(n, p, count) and self._is_partition):
             return self.apart(sample)
         parts = parallel_map(lambda split: sample.subset(split.test).products(), self.splits)
         by_rows = n < p * count or self.unseen is not None

@@ -13,6 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._inputs.sparse import is_sparse
 from .._solver.families import FamilyName
 from .._util.types import Array
 from .samples import RowSample
@@ -45,4 +46,5 @@ def marginal_sample(sample: RowSample, q: Array, intercept: float) -> RowSample:
     if sample.family.name == "poisson":
         return replace(sample, offset=offset)
     X = sample.X * attenuation[:, None]
+    X = X.tocsc() if is_sparse(X) else X
     return replace(sample, X=X, offset=offset, attenuation=attenuation)

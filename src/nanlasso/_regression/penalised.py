@@ -111,3 +111,11 @@ def noise_level(sample: RowSample | GramSample, coef: Array, intercept: float) -
     error = max(sample.errors(as_path(coef, intercept))[0], 0)
     freedom = sample.n_rows - int(np.count_nonzero(coef)) - sample.fit_intercept
     return float(np.sqrt(error * sample.n_rows / max(freedom, 1)))
+
+
+def implied_intercept(sample: RowSample, regression: Regression) -> float:
+    """Cox's loss ignores the intercept. It is taken to centre the linear predictor."""
+    if sample.family.name != "cox":
+        return regression.intercept
+    eta = sample.predictors(as_path(regression.coef, 0))[:, 0]
+    return -float(np.average(eta, weights=sample.weights))

@@ -1,20 +1,24 @@
 """From a table with missing entries to a complete, standardised sample."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from .._inputs.encoding import quote
+from .._inputs.findings import report
 from .._inputs.magnitudes import check_magnitude
-from .._inputs.schema import Schema
+from .._inputs.parsed import Table
+from .._inputs.schema import Schema, quote
+from .._inputs.sparse_table import SparseTable
 from .._kernels.gaussian.columns import standardise
 from .._solver.families import GAUSSIAN
 from .._util.moments import TINY, Moments, column_moments, mean_and_scale
 from .._util.rows import by_blocks
 from .._util.threads import parallel_map, row_blocks
 from .._util.types import Array
-from .._util.warn import warn
 from ..covariates._base import CovariateModel
+from ..covariates._mean_fill import MeanFill
 from .data import RegressionData
 from .samples import RowSample
 from .units import Scaling, Units
@@ -36,15 +40,6 @@ def prepare(
 ) -> Prepared:
     """Complete the usable rows under a fitted model, and standardise them."""
     table = data.usable_rows
-    values, observed = table.values, column_moments(table.values)
-    low, high = observed.low, observed.high
-    for j in np.flatnonzero((low < high) & (high - low < 2 * TINY) & bool(standardize))[:1]:
-        check_magnitude(high[j] - low[j], f"In X, {data.schema.place_of(j)}")
-    if observed.count.min() == len(values):
-        X = by_blocks(values.shape, np.dtype(np.float64), lambda rows: values[rows])
-    else:
-        X = model.given(table).mean()
-
     y, weights = data.y[data.usable], data.weights[data.usable]
     offset = None if data.offset is None else data.offset[data.usable]
     shares, y_centre = weights / weights.sum(), 0.0
@@ -54,14 +49,43 @@ def prepare(
     elif offset is not None and data.family.name == "cox":
         y_centre = -float(shares @ offset)
         offset = offset + y_centre
-    # A column with one observed value need not be constant once it is completed.
-    width = np.abs(low) * (low == high)
-    centre, scales = mean_and_scale(X, low - width, high + width, shares, np.ones(len(low)))
-    scaling = Scaling(standardize, fit_intercept, observed, len(X), values.dtype)
+    complete = _sparse if isinstance(table, SparseTable) else _dense
+    X, observed, centre, scales = complete(table, model, shares)
+    spread = observed.high - observed.low
+    for j in np.flatnonzero((spread > 0) & (spread < 2 * TINY) & bool(standardize))[:1]:
+        check_magnitude(spread[j], f"In X, {data.schema.place_of(j)}")
+
+    scaling = Scaling(standardize, fit_intercept, observed, len(y), table.values.dtype)
     units = scaling.units(centre, scales, y_centre)
-    rows, y = np.arange(len(X)), y - units.y_centre if data.family is GAUSSIAN else y
-    sample = RowSample(in_units(X, units), y, weights, rows, fit_intercept, data.family, offset)
+    if isinstance(table, SparseTable):
+        # Only a column with no absent entry can be centred here. The solver centres the rest.
+        units = replace(units, centre=units.centre * (np.diff(X.indptr) == len(y)))
+        columns = table.entry_columns
+        X.data = (X.data - units.centre[columns]) * units.gain[columns]
+    else:
+        in_units(X, units)
+    y = y - units.y_centre if data.family is GAUSSIAN else y
+    sample = RowSample(X, y, weights, np.arange(len(y)), fit_intercept, data.family, offset)
     return Prepared(sample, units, model, observed)
+
+
+def _dense(table: Table, model: CovariateModel, shares: Array) -> tuple[Any, Moments, Array, Array]:
+    """The completed table, its observed moments, and its weighted means and scales."""
+    values, observed = table.values, column_moments(table.values)
+    if observed.count.min() == len(values):
+        X = by_blocks(values.shape, np.dtype(np.float64), lambda rows: values[rows])
+    else:
+        X = model.given(table).mean()
+    # A column with one observed value need not be constant once it is completed.
+    low, high = observed.low, observed.high
+    width = np.abs(low) * (low == high)
+    return X, observed, *mean_and_scale(X, low - width, high + width, shares, np.ones(len(low)))
+
+
+def _sparse(table: Any, model: CovariateModel, shares: Array) -> tuple[Any, Moments, Array, Array]:
+    X = MeanFill.of(model, table).mean()
+    completed = SparseTable(X, table.schema).moments(shares)
+    return X, table.moments(np.ones(len(table))), completed.mean, completed.scale
 
 
 def in_units(X: Array, units: Units) -> Array:
@@ -73,8 +97,13 @@ def in_units(X: Array, units: Units) -> Array:
     return X
 
 
-def warn_of_gaps(n_without_response: int, observed: Moments, schema: Schema) -> None:
-    if n_without_response:
-        warn(f"y is missing in {n_without_response:,} rows. They inform the covariate model only.")
+def warn_of_gaps(
+    n_without_response: int, observed: Moments, schema: Schema, findings: Sequence[str] = ()
+) -> None:
+    """One warning, of the rows and columns that the regression cannot use and of any findings."""
+    notes = list(findings)
+    if count := n_without_response:
+        notes.append(f"y is missing in {count:,} rows. They inform the covariate model only.")
     if empty := [schema.feature_names[j] for j in np.flatnonzero(observed.count == 0)]:
-        warn(f"These columns are empty, and get coefficient 0: {quote(empty)}.")
+        notes.append(f"These columns are empty, and get coefficient 0: {quote(empty)}.")
+    report(notes)

@@ -7,10 +7,11 @@ import numpy as np
 from .._inputs.parsed import Table
 from .._solver.families import GAUSSIAN
 from .._util.types import Array
+from ..covariates._mean_fill import conditional
 from .debias import debiased
 from .folds import Validation
 from .links import marginal_sample
-from .penalised import Plan, Regression, penalised
+from .penalised import Plan, Regression, implied_intercept, penalised
 from .prepare import Prepared
 from .scores import with_ranking
 
@@ -19,7 +20,7 @@ SETTLED, MOST_ROUNDS = 0.01, 10
 
 
 def regress(prepared: Prepared, usable: Table, plan: Plan, validation: Validation) -> Regression:
-    sample, rows = prepared.sample, prepared.covariates.given(usable)
+    sample, rows = prepared.sample, conditional(prepared.covariates, usable)
 
     def variances(coef: Array) -> Array:
         incomplete = prepared.observed.count[coef != 0] < sample.n_rows
@@ -35,7 +36,7 @@ def regress(prepared: Prepared, usable: Table, plan: Plan, validation: Validatio
         before, q = q, variances(pilot.coef)
         if (np.abs(q - before) <= SETTLED * (1 + q)).all():
             break
-        sample = marginal_sample(prepared.sample, q, pilot.intercept)
+        sample = marginal_sample(prepared.sample, q, implied_intercept(prepared.sample, pilot))
         pilot, folds = penalised(sample, fixed, validation)
     if sample is not prepared.sample:
         regression, folds = penalised(sample, plan, validation) if plan.searches else (pilot, folds)

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._inputs.arrays import read_vector
+from .._inputs.findings import report, review_new_rows
 from .._inputs.parsed import Table
+from .._inputs.sparse_table import SparseTable, read_any_table
 from .._saving import archive
 from .._solver.families import read_family
 from .._solver.outcomes import read_offset
 from .._util.threads import row_blocks, use_threads
 from .._util.types import Array, TableLike, VectorLike
+from ..covariates._mean_fill import MeanFill
 from .estimates import Estimates
 from .links import marginal_link
 from .summary import MAX_ROWS, as_html, as_text
@@ -32,8 +35,12 @@ class Fit(Estimates):
         self, X: TableLike, *, offset: Offset = None, n_threads: int | None = None
     ) -> Array:
         """E[y | observed entries]: a value, a probability or a rate. For Cox, a relative risk."""
-        eta = self._predictor(X, offset, n_threads, marginal=self.family != "gaussian")
-        return read_family(self.family).mean(eta)
+        eta, q, effects = self._predictor(X, offset, n_threads, variance=self.family != "gaussian")
+        if self.family == "gaussian":
+            return np.asarray(eta + effects)
+        depletion = self.baseline.depletion if self.baseline else 0.0
+        attenuation, shift = marginal_link(self.family, q, depletion)
+        return read_family(self.family).mean(attenuation * eta + shift + effects)
 
     def linear_predictor(
         self, X: TableLike, *, offset: Offset = None, n_threads: int | None = None
@@ -42,7 +49,8 @@ class Fit(Estimates):
 
         For a row with gaps `predict` is not its inverse link, which would ignore their variance.
         """
-        return self._predictor(X, offset, n_threads, marginal=False)
+        eta, _, effects = self._predictor(X, offset, n_threads, variance=False)
+        return np.asarray(eta + effects)
 
     def survival(
         self,
@@ -58,12 +66,14 @@ class Fit(Estimates):
         points = read_vector([times] if np.ndim(times) == 0 else times, "times")
         if not (points >= 0).all():
             raise ValueError(f"times must be 0 or more, not {points[~(points >= 0)][0]}.")
-        return self.baseline.survival(self._predictor(X, offset, n_threads, marginal=True), points)
+        eta, q, effects = self._predictor(X, offset, n_threads, variance=True)
+        return self.baseline.survival(eta + effects, q, points)
 
     def _predictor(
-        self, X: TableLike, offset: Offset, n_threads: int | None, *, marginal: bool
+        self, X: TableLike, offset: Offset, n_threads: int | None, *, variance: bool
     ) -> Array:
-        table = Table.read(X, self.schema)
+        """Three rows: the predictor, its variance if asked, and the missing effects."""
+        table = read_any_table(X, self.schema)
         offset = read_offset(offset, X, len(table))
         if self.has_offset != (offset is not None):
             raise ValueError(
@@ -71,28 +81,42 @@ class Fit(Estimates):
                 if self.has_offset
                 else "This fit has no offset, so new rows cannot have one."
             )
-        eta = np.full(len(table), self.intercept) if offset is None else offset + self.intercept
         with use_threads(n_threads, table.values.size):
-            for rows in row_blocks(len(table), self.schema.n_features, PREDICT_ENTRIES):
-                self._add_terms(table.rows(rows), eta[rows], marginal)
-        return eta
+            if isinstance(table, SparseTable):
+                parts = self._sparse_parts(table, variance)
+            else:
+                report(review_new_rows(table, self.selected))
+                blocks = row_blocks(len(table), self.schema.n_features, PREDICT_ENTRIES)
+                parts = np.hstack([self._parts(table.rows(rows), variance) for rows in blocks])
+        parts[0] += self.intercept if offset is None else self.intercept + offset
+        return parts
 
-    def _add_terms(self, block: Table, eta: Array, marginal: bool) -> None:
-        selected, shifted = self.selected, np.flatnonzero(self.missing_effects)
+    def _parts(self, block: Table, variance: bool) -> Array:
+        selected, parts = self.selected, np.zeros((3, len(block)))
         used = block.values[:, selected].astype(np.float64, copy=False)
         # Only a missing entry in a selected column needs its row imputed.
-        rows = np.flatnonzero(np.isnan(used).any(axis=1))
-        if len(rows):
+        if len(rows := np.flatnonzero(np.isnan(used).any(axis=1))):
             incomplete = self.covariates.given(block.rows(rows))
             used[rows] = incomplete.mean()[:, selected]
-        eta += used @ self.coef[selected]
-        if len(rows) and marginal:
-            depletion = self.baseline.depletion if self.baseline else 0.0
-            q = incomplete.contrast_variances(self.coef)
-            attenuation, shift = marginal_link(self.family, q, depletion)
-            eta[rows] = attenuation * eta[rows] + shift
-        if len(shifted):
-            eta += np.isnan(block.values[:, shifted]) @ self.missing_effects[shifted]
+            parts[1, rows] = incomplete.contrast_variances(self.coef) if variance else 0
+        parts[0] = used @ self.coef[selected]
+        if len(shifted := np.flatnonzero(self.missing_effects)):
+            parts[2] = np.isnan(block.values[:, shifted]) @ self.missing_effects[shifted]
+        return parts
+
+    def _sparse_parts(self, table: SparseTable, variance: bool) -> Array:
+        parts = np.zeros((3, len(table)))
+        if self.sparse:
+            rows = MeanFill.of(self.covariates, table)
+            parts[:2] = rows.mean() @ self.coef, rows.contrast_variances(self.coef)
+            return parts
+        # A model of dense data needs the whole of a row that has a missing entry.
+        matrix, incomplete = table.values.tocsr(), np.unique(table.missing.indices)
+        parts[0] = matrix @ self.coef
+        for block in row_blocks(len(incomplete), self.schema.n_features, PREDICT_ENTRIES):
+            own = incomplete[block]
+            parts[:, own] = self._parts(Table(matrix[own].toarray(), table.schema), variance)
+        return parts
 
     def summary(self, max_rows: int | None = MAX_ROWS) -> str:
         """What `print` shows. `max_rows=None` lists every selected column."""

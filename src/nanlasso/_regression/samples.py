@@ -3,12 +3,13 @@
 Either form can open a regression problem, and score coefficients.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
+from .._inputs.sparse import is_sparse
 from .._solver.families import GAUSSIAN, Family
 from .._solver.problem import Gram, Problem, Settings, SparsePath
 from .._util.threads import checkpoint, parallel_map, row_blocks
@@ -91,7 +92,8 @@ class GramSample:
 class RowSample:
     """The rows `index` of X. The vectors belong to all rows of X, and the weights are positive."""
 
-    X: Array
+    #: A C-ordered float64 array, or a `csc_array`.
+    X: Any
     y: Array
     weights: Array
     index: Indices
@@ -122,23 +124,21 @@ class RowSample:
 
     def problem(self, settings: Settings) -> Problem:
         """The other rows get no weight, which spares a copy of X."""
-        if self.family is not GAUSSIAN:
-            raise NotImplementedError(f"The solver lacks the {self.family.name} family.")
         weights = self.weights * np.bincount(self.index, minlength=len(self.y))
-        return Problem.on_data(self.X, self.y, weights, self.fit_intercept, settings)
+        settings = replace(settings, family=self.family)
+        return Problem.on_data(self.X, self.y, weights, self.fit_intercept, settings, self.offset)
 
     def predictors(self, path: SparsePath) -> Array:
         """The linear predictor of each row, in a column for each solution."""
-        return np.concatenate([self._predictors(path, rows) for rows in self._blocks(path)])
+        return np.concatenate([eta for _, eta in self._predictors(path)])
 
     def errors(self, path: SparsePath) -> Array:
         """The mean deviance of each solution."""
         if self.family.name == "cox":
             return risk_set_errors([self], path)
         total = np.zeros(len(path.coefs))
-        for rows in self._blocks(path):
-            each = self.family.row_deviance(self.y[rows, None], self._predictors(path, rows))
-            total += self.weights[rows] @ each
+        for rows, eta in self._predictors(path):
+            total += self.weights[rows] @ self.family.row_deviance(self.y[rows, None], eta)
         return total / self.weight
 
     def products(self, columns: Indices | None = None) -> GramSample:
@@ -158,16 +158,20 @@ class RowSample:
         return GramSample(matrix, self.n_rows, self.fit_intercept)
 
     def cut(self, rows: Indices, columns: Indices) -> Array:
-        return self.X.take(rows[:, None] * self.X.shape[1] + columns)
+        if is_sparse(self.X):
+            return np.asarray(self.X[:, columns][rows].toarray())
+        return np.asarray(self.X.take(rows[:, None] * self.X.shape[1] + columns))
 
-    def _blocks(self, path: SparsePath) -> list[Indices]:
-        blocks = row_blocks(self.n_rows, max(path.coefs.shape), 1 << 19)
-        return [self.index[block] for block in blocks]
-
-    def _predictors(self, path: SparsePath, rows: Indices) -> Array:
-        checkpoint()
-        eta = self.cut(rows, path.columns) @ path.coefs.T + path.intercepts
-        return eta if self.offset is None else eta + self.offset[rows, None]
+    def _predictors(self, path: SparsePath) -> Iterator[tuple[Indices, Array]]:
+        """Blocks of rows, each with its linear predictors."""
+        stored = self.X[:, path.columns].tocsr() if is_sparse(self.X) else None
+        width = max(path.coefs.shape) if stored is None else len(path.coefs)
+        for block in row_blocks(self.n_rows, width, 1 << 19):
+            checkpoint()
+            rows = self.index[block]
+            X = self.cut(rows, path.columns) if stored is None else stored[rows]
+            eta = X @ path.coefs.T + path.intercepts
+            yield rows, eta if self.offset is None else eta + self.offset[rows, None]
 
 
 def risk_set_errors(parts: Sequence[RowSample], path: SparsePath) -> Array:

@@ -9,24 +9,11 @@ from .._solver.results import CrossValidation
 from .._util.types import Array
 from .samples import RowSample, as_path
 
-#: Newton's method finds an intercept. Its steps are cut to 1, as they overshoot from far off.
-INTERCEPT_STEPS = 100
-
 
 def null_error(sample: RowSample) -> float:
     """The mean deviance with no column: with the intercept and the offset alone."""
-    family, y, weights = sample.family, sample.y, sample.weights
-    offset = np.zeros(len(y)) if sample.offset is None else sample.offset
-    intercept = 0.0
-    if sample.fit_intercept and family.name in ("binomial", "poisson"):
-        intercept = float(np.log(weights @ y / weights.sum()) - offset.mean())
-        for _ in range(INTERCEPT_STEPS):
-            eta = offset + intercept
-            step = weights @ family.score(y, eta) / (weights @ family.curvature(y, eta))
-            intercept += float(np.clip(step, -1, 1))
-            if abs(step) < 1e-5:
-                break
-    return float(sample.errors(as_path(np.zeros(0), intercept))[0])
+    best = sample.family.null_intercept(sample.y, sample.weights, sample.offset)
+    return float(sample.errors(as_path(np.zeros(0), best * sample.fit_intercept))[0])
 
 
 def gain_and_se(

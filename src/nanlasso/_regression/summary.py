@@ -61,6 +61,8 @@ def _facts(fit: Estimates) -> Iterator[tuple[str, str]]:
         yield "Outcome", f"the probability of {modelled}, against {other}"
     yield "Rows", _rows(fit)
     yield "Missing", _missing(fit)
+    if fit.sparse:
+        yield "Sparse X", "an absent entry is zero, and a stored NaN gets its column's mean"
     if (found := fit.missingness).cause not in ("none", "untested"):
         yield from (("Gaps", each) for each in (found.finding, found.treatment, found.assumption))
     if fit.missing_effects.any():
@@ -71,6 +73,7 @@ def _facts(fit: Estimates) -> Iterator[tuple[str, str]]:
         weighted = ", with rows weighted by their imputation variance" * fit.variance_weighted
         yield "Debias", _REFITS[fit.refit] + weighted
     yield from _errors(fit)
+    yield from (("Check", finding) for finding in fit.findings)
     if not fit.converged:
         yield "Warning", f"the solver did not converge (duality gap {fit.gap:.2g})"
 
@@ -105,7 +108,7 @@ def _effects(fit: Estimates) -> str:
     listed = ", ".join(f"{shifts[name]:+.3g} for {name}" for name in names[:MAX_EFFECTS])
     rest = f", and {len(names) - MAX_EFFECTS:,} smaller" * (len(names) > MAX_EFFECTS)
     what = "prediction" if fit.family == "gaussian" else "linear predictor"
-    return f"a gap shifts the {what} by {listed}{rest}"
+    return f"a gap shifts the {what} by {listed}{rest}; the intercept is a complete row's"
 
 
 def _penalty(fit: Estimates) -> str:
@@ -122,7 +125,7 @@ def _errors(fit: Estimates) -> Iterator[tuple[str, str]]:
         r2 = f"; R^2 {1 - cv.error / null:.3f}" if null else ""
         yield "CV error", f"{cv.error:.4g} mean squared (RMSE {np.sqrt(cv.error):.4g}){r2}"
     elif cv is not None:
-        ranking = {"AUC": None}
+        ranking = {"AUC": cv.auc, "concordance": cv.concordance}
         ranks = "".join(f"; {k} {share:.3f}" for k, share in ranking.items() if share is not None)
         yield "CV error", f"{cv.error:.4g} mean deviance{ranks}"
     if null is not None:

@@ -1,28 +1,69 @@
-"""Survival curves from a Cox fit."""
+"""Survival curves from a Cox fit, averaged over what is unknown of each row.
+
+The imputed part of a row's linear predictor is a log-normal frailty: eta + u, with Var(u) = q.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from .._solver.families import Cox
+from .._util.threads import checkpoint
 from .._util.types import Array
+from .._util.validation import require
+
+#: Gauss-Hermite nodes for u, and steps of EM for the baseline (Klein, 1992).
+NODES, STEPS = 15, 8
 
 
 @dataclass(frozen=True, eq=False)
 class BaselineHazard:
-    """The log of the cumulative hazard at each event time, for a linear predictor of 0."""
+    """The log of the cumulative hazard at each event time, for a complete row with eta = 0."""
 
     times: Array
     log_cumulative: Array
     #: The cumulative hazard of a typical row at its event: see `links`.
     depletion: float
 
-    def validate(self) -> None:
-        if self.times.ndim != 1 or self.times.shape != self.log_cumulative.shape:
-            raise ValueError("The baseline hazard's times and values do not pair.")
+    @classmethod
+    def estimate(
+        cls, family: Cox, y: Array, eta: Array, q: Array, weights: Array, depletion: float
+    ) -> "BaselineHazard":
+        """Each step gives a row its expected frailty, given how long it lasted."""
+        hazard, rows = cls(*family.baseline_hazard(y, eta, weights), depletion), np.flatnonzero(q)
+        nodes, chances = _nodes()
+        u, risk = np.sqrt(q[rows, None]) * nodes, eta.copy()
+        for _ in range(STEPS if len(rows) else 0):
+            checkpoint()
+            exposure = _exp((hazard.at(y[rows, 0]) + eta[rows])[:, None] + u)
+            likelihood = y[rows, 1:] * u - exposure
+            posterior = chances * np.exp(likelihood - likelihood.max(axis=1, keepdims=True))
+            risk[rows] = eta[rows] + np.log(np.average(_exp(u), 1, posterior))
+            hazard = cls(*family.baseline_hazard(y, risk, weights), depletion)
+        return hazard
 
-    def survival(self, log_risk: Array, times: Array) -> Array:
-        """exp(-H(t) risk), for each row and time. H stays level past the last event."""
+    def validate(self) -> None:
+        require(self.times.ndim == 1 and self.times.shape == self.log_cumulative.shape, "baseline")
+
+    def at(self, times: Array) -> Array:
+        """The log cumulative hazard, which stays level past the last event."""
         steps = np.append(-np.inf, self.log_cumulative)
-        log_hazard = steps[np.searchsorted(self.times, times, side="right")]
-        with np.errstate(over="ignore"):
-            return np.exp(-np.exp(log_risk[:, None] + log_hazard))
+        return steps[np.searchsorted(self.times, times, side="right")]
+
+    def survival(self, eta: Array, q: Array, times: Array) -> Array:
+        """E[exp(-H(t) exp(eta + u))], for each row and time."""
+        log_hazard, rows = eta[:, None] + self.at(times), np.flatnonzero(q)
+        out = np.exp(-_exp(log_hazard))
+        own, spread = log_hazard[rows], np.sqrt(q[rows, None])
+        lost = sum(c * np.expm1(-_exp(own + spread * z)) for z, c in zip(*_nodes(), strict=True))
+        out[rows] = np.maximum(1 + lost, 0)
+        return out
+
+
+def _nodes() -> tuple[Array, Array]:
+    nodes, weights = np.polynomial.hermite_e.hermegauss(NODES)
+    return nodes, weights / weights.sum()
+
+
+def _exp(x: Array) -> Array:
+    return np.exp(np.minimum(x, 700))

@@ -47,7 +47,7 @@ def test_the_reported_error_holds_for_gaps_in_blocks():
 def test_hidden_entries_follow_the_pattern_of_the_gaps():
     missing = np.random.default_rng(0).random((2000, 12)) < 0.2
     missing[:, 1:4], missing[:, 11] = missing[:, :1], False
-    hidden = choose_hidden(missing, missing.mean(axis=0))
+    hidden = choose_hidden(missing, missing.mean(axis=0), np.arange(2000))
     assert not (hidden & missing).any()
     assert (hidden[:, :4] == hidden[:, :1]).all()
     assert 0 < hidden[:, 11].sum() < hidden[:, 5].sum() / 3

@@ -64,6 +64,10 @@ class Graph(CovariateModel):
         return f"Graph ({', '.join(parts)})"
 
     def _estimate(self, X: np.ndarray) -> FittedGaussian:
+        return self.distribution_of(X)
+
+    def distribution_of(self, X: np.ndarray) -> FittedGaussian:
+        """The distribution of a validated array, with no screen for outliers."""
         p = X.shape[1]
         if self._given:
             self.adjacency = read_adjacency(self.adjacency)  # which the caller may have edited
@@ -77,12 +81,13 @@ class Graph(CovariateModel):
             return estimate
         columns = np.flatnonzero(moments.scale) if moments.scale.any() else np.arange(1)
         sample = Sample.of(X, moments, columns)
-        shift, precision = fit_precision(sample, self._proposer(sample, columns))
+        shift, stretch, precision = fit_precision(sample, self._proposer(sample, columns))
         if not self._given:
             self.adjacency = graph_of(precision, columns, p)
-        mean = moments.mean.copy()
-        mean[columns] += moments.scale[columns] * shift
-        return FittedGaussian(mean, moments.scale, SparseLaw(precision, TOLERANCE), columns)
+        mean, scale = moments.mean.copy(), moments.scale.copy()
+        mean[columns] += scale[columns] * shift
+        scale[columns] *= stretch
+        return FittedGaussian(mean, scale, SparseLaw(precision, TOLERANCE), columns)
 
     def _proposer(self, sample: Sample, columns: np.ndarray) -> Propose:
         if self._given:

@@ -25,8 +25,8 @@ class IndependentLaw(Law):
     def solve(self, missing: Mask, B: Array) -> Array:
         return missing * B
 
-    def draw(self, missing: Mask, rng: np.random.Generator) -> Array:
-        return missing * rng.standard_normal(missing.shape)
+    def root_times(self, Z: Array) -> Array:
+        return Z
 
     def precision_times(self, Z: Array) -> Array:
         return Z.copy()

@@ -59,27 +59,6 @@ def power_sums(
             add_powers(p, &X[i, 0], weights[i], &origin[0], &gain[0], &first[0], &second[0])
 
 
-cdef vectorised add_neighbours(
-    Py_ssize_t p, const double* z, double* products, double* squares,
-) noexcept nogil:
-    cdef Py_ssize_t j
-    cdef double u, v
-    for j in range(p - 1):
-        u, v = z[j], z[j + 1]
-        products[j] += or_else(u * v, 0)
-        squares[j] += or_else(u * u + v * v, 0)
-
-
-def neighbour_sums(const double[:, ::1] Z):
-    """The sums of u v and of u^2 + v^2, over adjacent entries that are both observed."""
-    cdef double[:, ::1] sums = np.zeros((2, Z.shape[1]))
-    cdef Py_ssize_t i
-    with nogil:
-        for i in range(Z.shape[0]):
-            add_neighbours(Z.shape[1], &Z[i, 0], &sums[0, 0], &sums[1, 0])
-    return np.sum(sums, axis=1)
-
-
 cdef vectorised standardise_row(
     Py_ssize_t p, const double* x, const double* mean, const double* gain, double* z,
 ) noexcept nogil:

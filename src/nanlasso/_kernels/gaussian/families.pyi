@@ -4,7 +4,7 @@ from typing_extensions import disjoint_base
 @disjoint_base
 class Regression:
     def __init__(
-        self, Z: np.ndarray, copies: int, floor: float, max_parents: int, max_candidates: int
+        self, Z: np.ndarray, copies: float, floor: float, max_parents: int, max_candidates: int
     ) -> None: ...
     def fit(
         self,

@@ -13,9 +13,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..._kernels.gaussian import families, gibbs
+from ..._util.progress import track
 from ..._util.threads import even_blocks, parallel_map, stop_byte
-from ..._util.types import Array
-from .parents import Candidates
+from ..._util.types import Array, Mask
+from .._laws.sparse import SparseLaw
+from .._training.em import TOLERANCE, e_step_for, settle
+from .._training.expectation import Expected
+from .parents import GIVEN, Candidates, earlier
 from .sample import Sample
 
 if TYPE_CHECKING:
@@ -30,8 +34,6 @@ FLOOR = 3e-6
 MIN_ROUNDS, MAX_ROUNDS, ROUND_ENTRIES = 2, 15, 1 << 25
 #: Rounds end when one lowers the mean log residual variance by less than this.
 PROGRESS = 0.02
-#: A mean that moves by this many of its standard errors has not settled.
-DRIFT = 3.0
 CALL_FLOPS = 2e8
 #: A thread redraws this many rows at a time, or enough for this many terms.
 SWEEP_ROWS, SWEEP_WORK = 512, 1 << 20
@@ -59,18 +61,22 @@ class Regressions:
         columns = np.insert(self.parents.columns[:-1], indptr[1:], np.arange(p))
         return csr_array((values, columns, indptr + np.arange(p + 1)), shape=(p, p))
 
+    def precision(self) -> "csr_array":
+        root = self.root()
+        precision = (root.T @ root).tocsr()
+        return (precision + precision.T) / 2
 
-def fit_precision(sample: Sample, propose: Propose) -> tuple[Array, "csr_array"]:
-    """The sample's mean and precision."""
+
+def fit_precision(sample: Sample, propose: Propose) -> tuple[Array, Array, "csr_array"]:
+    """The complete sample's means and standard deviations, and the precision in those units."""
     chain = _Chain(sample)
     rounds = min(max(ROUND_ENTRIES // sample.Z.size, MIN_ROUNDS), MAX_ROUNDS)
     # A step closes about a share a of the distance to the fixed point, or a^2 if it uses all rows.
-    missing = sample.rate
-    a = max(1 - np.quantile(missing, 0.9), 0.1)
+    a = max(1 - np.quantile(sample.rate, 0.9), 0.1)
 
     # Each round picks parents and refits them, on the rows that observe the child.
     level, parents = np.inf, propose(None)
-    for round_ in range(rounds):
+    for round_ in track(range(rounds), "covariate model"):
         parents = chain.step(propose(parents) if round_ else parents)
         for _ in range(round(1 / a)):
             chain.step(parents)
@@ -78,19 +84,20 @@ def fit_precision(sample: Sample, propose: Propose) -> tuple[Array, "csr_array"]
         if previous - level < PROGRESS:
             break
 
-    # All rows then take part, which is efficient, and is right for data missing at random. There
-    # the means drift for a while, by more than the noise of the draws.
-    noise = 1 / np.sqrt(np.maximum((1 - missing) * sample.Z.shape[1], 1))
-    mean = np.full(len(missing), np.inf)
-    for _ in range(rounds):
-        before, (mean, fit) = mean, chain.average(parents, min(round(1.5 / a**2), 20))
-        if (np.abs(mean - before) < DRIFT * noise).all():
-            break
+    # All rows then take part, which is efficient.
+    mean, variance, fit = chain.average(parents, min(round(3 / a**2), 20))
+    if sample.is_informative():
+        mean, variance, fit = chain.settle(mean, fit)
+        chosen = chain.choose(chain.either_way(propose(fit.parents)))
+        if (chosen.parents.matrix() - fit.parents.matrix()).count_nonzero():
+            mean, variance, fit = chain.settle(mean, chain.regress(chosen.parents, None))
 
-    root = fit.root()
-    precision = (root.T @ root).tocsr()
-    # A column with no neighbour has nothing to add to its observed mean.
-    return mean * (np.diff(precision.indptr) > 1), (precision + precision.T) / 2
+    precision = fit.precision()
+    # A column with no neighbour has nothing to add to its observed moments.
+    linked = np.diff(precision.indptr) > 1
+    scale = np.where(linked, np.sqrt(variance), 1)
+    precision.data *= np.repeat(scale, np.diff(precision.indptr)) * scale[precision.indices]
+    return mean * linked, scale, precision
 
 
 class _Chain:
@@ -108,51 +115,71 @@ class _Chain:
 
     def step(self, candidates: Candidates) -> Candidates:
         """Choose and fit parents on the observed rows, redraw the gaps, and return the parents."""
-        fit = self.regress(candidates, observed_only=True)
+        fit = self.choose(candidates)
+        self.redraw(fit)
+        return fit.parents
+
+    def choose(self, candidates: Candidates) -> Regressions:
+        """The regressions on the candidates that are worth their price."""
+        fit = self.regress(candidates, self.sample.missing)
         chosen = fit.coef != 0
         coef = np.append(fit.coef[chosen], 0)
-        fit = Regressions(candidates.keep(chosen), coef, fit.intercept, fit.noise)
         if chosen.any():
             # MacKay's rule: the coefficients that the data determine, over their sum of squares.
             determined = chosen.sum() * self.pairs / (self.pairs + self.prior)
             self.prior = np.clip(determined / np.sum(coef**2), WEAKEST_PRIOR, STRONGEST_PRIOR)
-        self.redraw(fit)
-        return fit.parents
+        return Regressions(candidates.keep(chosen), coef, fit.intercept, fit.noise)
 
-    def average(self, parents: Candidates, steps: int) -> tuple[Array, Regressions]:
-        """The means and the fit on all rows, averaged over some steps to damp the draws' noise."""
+    def either_way(self, candidates: Candidates) -> Candidates:
+        """The candidates, of which those that either column would choose are given.
+
+        A parent that is mostly missing hardly shows in its child's regression, but the child shows
+        in its own. This is neighbourhood selection (Meinshausen and Buhlmann 2006).
+        """
+        prices = candidates.matrix()
+        both = Candidates.of(candidates.order, prices + prices.T)
+        chosen = both.keep(self.regress(both, self.sample.missing).coef != 0).matrix()
+        given = earlier(chosen + chosen.T, np.argsort(candidates.order))
+        return Candidates.of(candidates.order, prices + GIVEN * given)
+
+    def average(self, parents: Candidates, steps: int) -> tuple[Array, Array, Regressions]:
+        """The means, the variances and the fit on all rows, averaged to damp the draws' noise."""
         Z = self.sample.Z
         fits, sums = [], []
         for _ in range(steps):
-            fits.append(self.regress(parents, observed_only=False))
-            sums.append(Z @ np.ones(Z.shape[1], np.float32))
+            fits.append(self.regress(parents, None))
+            sums.append([Z @ np.ones(Z.shape[1], np.float32), np.einsum("ij,ij->i", Z, Z)])
             self.redraw(fits[-1])
         coef = np.mean([fit.coef for fit in fits], axis=0)
         noise = np.mean([fit.noise for fit in fits], axis=0)
-        mean = np.mean(sums, axis=0, dtype=np.float64) / Z.shape[1]
-        return mean, replace(fits[-1], coef=coef, noise=noise)
+        mean, square = np.mean(sums, axis=0, dtype=np.float64) / Z.shape[1]
+        return mean, np.maximum(square - mean**2, FLOOR), replace(fits[-1], coef=coef, noise=noise)
 
-    def regress(self, candidates: Candidates, *, observed_only: bool) -> Regressions:
-        Z, counts = self.sample.Z, np.diff(candidates.indptr)
-        coef, intercept, noise = (
-            np.zeros(len(candidates.price)),
-            np.empty(len(Z)),
-            self.noise.copy(),
-        )
-        skipped = self.sample.missing if observed_only else None
+    def settle(self, mean: Array, fit: Regressions) -> tuple[Array, Array, Regressions]:
+        """Like `average`, by accelerated EM. The missing entries then get exact draws."""
+        sample, n = self.sample, self.sample.n_rows
+        missing = np.ascontiguousarray(sample.missing.T)
+        e_step = e_step_for(np.ascontiguousarray(sample.Z.T[:n]), missing[:n])
+        e_step.update(mean, SparseLaw(fit.precision()))
 
-        def fit(block: slice) -> None:
-            regression = families.Regression(
-                Z, self.sample.copies, FLOOR, MAX_PARENTS, counts[block].max()
-            )
-            regression.fit(
-                skipped, candidates.indptr, candidates.columns, candidates.price, self.prior,
-                block.start, block.stop, coef, intercept, noise,
-            )  # fmt: skip
+        def m_step(expected: Expected) -> SparseLaw:
+            nonlocal fit
+            # These rows have a mean of zero, and the expected covariance.
+            half = (expected.root.T * len(expected.root) ** 0.5).astype(np.float32, order="C")
+            Z = np.hstack([half, -half])
+            fit = regress(Z, Z.shape[1] / n, None, fit.parents, self.prior, fit.noise)
+            return SparseLaw(fit.precision())
 
-        parallel_map(fit, _batches(Z.shape[1] * (counts + 1) * np.minimum(counts + 4, MAX_PARENTS)))
-        self.noise = noise
-        return Regressions(candidates, coef, intercept, noise)
+        expected = settle(e_step, m_step, TOLERANCE)
+        noise = SparseLaw(fit.precision()).draw(missing, self.random)
+        sample.Z[...] = (np.tile(e_step.filled(), (sample.copies, 1)) + noise).T
+        return expected.mean, expected.variances, fit
+
+    def regress(self, candidates: Candidates, skipped: Mask | None) -> Regressions:
+        sample = self.sample
+        fit = regress(sample.Z, sample.copies, skipped, candidates, self.prior, self.noise)
+        self.noise = fit.noise
+        return fit
 
     def redraw(self, fit: Regressions) -> None:
         Z, missing, parents = self.sample.Z, self.sample.missing, fit.parents
@@ -166,6 +193,27 @@ class _Chain:
             lambda rows: sweep.run(Z, missing, self.normals, rows.start, rows.stop, stop_byte()),
             even_blocks(n, 1, max(SWEEP_ROWS, SWEEP_WORK // (p + len(fit.coef)))),
         )
+
+
+def regress(
+    Z: np.ndarray, copies: float, skipped: Mask | None, candidates: Candidates, prior: float,
+    noise: Array,
+) -> Regressions:  # fmt: skip
+    """Each row of Z on the candidates that are worth their price, without its `skipped` entries.
+
+    Z holds each observation `copies` times. The ridge is `prior` times the last `noise`.
+    """
+    counts = np.diff(candidates.indptr)
+    coef, intercept, noise = np.zeros(len(candidates.price)), np.empty(len(Z)), noise.copy()
+
+    def fit(block: slice) -> None:
+        families.Regression(Z, copies, FLOOR, MAX_PARENTS, counts[block].max()).fit(
+            skipped, candidates.indptr, candidates.columns, candidates.price, prior,
+            block.start, block.stop, coef, intercept, noise,
+        )  # fmt: skip
+
+    parallel_map(fit, _batches(Z.shape[1] * (counts + 1) * np.minimum(counts + 4, MAX_PARENTS)))
+    return Regressions(candidates, coef, intercept, noise)
 
 
 def _batches(flops: np.ndarray) -> list[slice]:

@@ -11,6 +11,7 @@ from ..._util.moments import Moments, standardised, subset
 from ..._util.rows import sample_rows
 from ..._util.threads import even_blocks, parallel_map, row_blocks
 from ..._util.types import Mask
+from .._training import dependence
 
 #: Small tables are repeated up to this many rows, so that each gap is drawn several times.
 FEWEST_ROWS = 512
@@ -55,6 +56,12 @@ class Sample:
     def rate(self) -> np.ndarray:
         """Each column's share of gaps."""
         return self.missing.view(np.uint8).sum(axis=1, dtype=np.uint32) / self.missing.shape[1]
+
+    def is_informative(self) -> bool:
+        """Whether the missing entries depend on the values of other columns."""
+        rows = slice(0, self.n_rows, -(-self.n_rows // dependence.MOST_ROWS))
+        Z = np.where(self.missing[:, rows], np.nan, self.Z[:, rows]).T
+        return dependence.is_informative(Z, self.rate)
 
     @property
     def n_rows(self) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._util.threads import BLOCK_ENTRIES
 from ..._util.types import Array, Mask
+from .conjugate import conjugate_gradients
 
 
 class Law(ABC):
@@ -35,12 +36,20 @@ class Law(ABC):
     def solve(self, missing: Mask, B: Array) -> Array:
         """Each row's conditional covariance times its b: K_MM^-1 b_M on M, and 0 on O."""
 
+    def solve_roughly(self, missing: Mask, B: np.ndarray) -> np.ndarray:
+        """`solve` to a digit or so, for an iteration that makes up the rest in its next steps."""
+        return conjugate_gradients(self, missing, B, 0.05, 12, stragglers=0.1)[0]
+
     @abstractmethod
+    def root_times(self, Z: np.ndarray) -> Array:
+        """Z R, for some R with R'R = K."""
+
     def draw(self, missing: Mask, rng: np.random.Generator) -> Array:
         """Noise for each row, with a mean of 0 and the covariance K_MM^-1 on M, and 0 on O.
 
-        That is `solve` for a b whose covariance is K (Papandreou and Yuille, 2010).
+        That is `solve` for a b whose covariance is K (Papandreou and Yuille 2010).
         """
+        return self.solve(missing, self.root_times(rng.standard_normal(missing.shape)))
 
     def contrast_variances(self, missing: Mask, contrast: Array) -> Array:
         """Each row's conditional variance of z'b: b_M' K_MM^-1 b_M."""
@@ -54,6 +63,10 @@ class Law(ABC):
         """(Z K)[rows, columns], for complete rows."""
         needed, position = np.unique(rows, return_inverse=True)
         return self.precision_times(Z if len(needed) == len(Z) else Z[needed])[position, columns]
+
+    def precision_matrix(self) -> Array:
+        """K itself, which only a narrow law can afford."""
+        return self.precision_times(np.eye(self.n_features)).astype(np.float64, copy=False)
 
     @abstractmethod
     def precision_diagonal(self) -> Array:

@@ -1,15 +1,24 @@
 """Iterative solves on each row's missing entries, for any law."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ..._kernels.gaussian.conjugate import Descent
 from ..._util.threads import checkpoint
 from ..._util.types import Mask
-from .base import Law
+
+if TYPE_CHECKING:
+    from .base import Law
 
 
 def conjugate_gradients(
-    law: Law, missing: Mask, B: np.ndarray, tolerance: float, max_steps: int, stragglers: float = 0
+    law: "Law",
+    missing: Mask,
+    B: np.ndarray,
+    tolerance: float,
+    max_steps: int,
+    stragglers: float = 0,
 ) -> tuple[np.ndarray, Mask]:
     """x_M = K_MM^-1 b_M for each row in the precision of B, and whether it met `tolerance`.
 

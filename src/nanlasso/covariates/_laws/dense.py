@@ -80,11 +80,14 @@ class DenseLaw(Law):
         except np.linalg.LinAlgError:  # which float32 alone may have caused
             return patterns.condition(self._double, B)[1]
 
-    def draw(self, missing: Mask, rng: np.random.Generator) -> Array:
-        return self.solve(missing, rng.standard_normal(missing.shape) @ self._root.T)
+    def root_times(self, Z: Array) -> Array:
+        return Z @ self._root.T
 
     def precision_times(self, Z: np.ndarray) -> np.ndarray:
         return Z @ (self._double if Z.dtype == np.float64 else self.precision)
+
+    def precision_matrix(self) -> Array:
+        return self._double
 
     def precision_diagonal(self) -> Array:
         return self.precision.diagonal().astype(np.float64)

@@ -93,10 +93,9 @@ class LowRankLaw(Law):
             return X
         return self._solve_directly(missing, B)
 
-    def draw(self, missing: Mask, rng: np.random.Generator) -> Array:
-        noise, U = rng.standard_normal(missing.shape), self._loadings
-        noise -= noise @ U @ self._root_core @ U.T
-        return self.solve(missing, noise / np.sqrt(self._noise))
+    def root_times(self, Z: Array) -> Array:
+        U = self._loadings
+        return (Z - Z @ U @ self._root_core @ U.T) / np.sqrt(self._noise)
 
     def precision_times(self, Z: np.ndarray) -> np.ndarray:
         Z = Z.astype(self.V.dtype, copy=False)

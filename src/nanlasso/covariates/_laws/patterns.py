@@ -1,6 +1,5 @@
 """Rows grouped by their missing entries M, so that those of one pattern share a factorisation."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -40,6 +39,7 @@ class Patterns:
         leaders = self.rows[self.starts[:-1]]
         self.masks, self.sizes = np.ascontiguousarray(missing[leaders]), sizes[leaders]
         self.counts = np.diff(self.starts)
+        self._dense_calls = self._calls(self.sizes**2.0 * (self.sizes + 2 * self.counts))
 
     def by_row(self, values: Array) -> Array:
         """Each row's share of `values`, which has one for each pattern. A complete row has 0."""
@@ -54,16 +54,19 @@ class Patterns:
         *,
         weights: Array | None = None,
         diagonals: Array | None = None,
+        out: Array | None = None,
     ) -> tuple[Array, Array, Array]:
         """Each pattern's log det K_MM, each row's K_MM^-1 b_M, and the weighted sum of K_MM^-1.
 
         The last two are empty without `B` and without `weights`, which has one for each pattern.
-        `diagonals` receives each pattern's diag(K_MM^-1). K may be float32 if only B is given.
+        `diagonals` receives each pattern's diag(K_MM^-1), and `out` the solutions, on M alone.
+        K may be float32 if only B is given.
         """
         log_dets = np.empty(len(self.sizes))
-        X = np.zeros((0, 0) if B is None else B.shape)
+        X = np.zeros((0, 0) if B is None else B.shape) if out is None else out
         total = np.zeros((0, 0) if weights is None else K.shape)
-        for part in self._calls(self.sizes**2.0 * (self.sizes + 2 * self.counts)):
+        for part in self._dense_calls:
+            checkpoint()
             size = self.sizes[part.start]
             small, huge = size <= LARGEST_BATCHED, size > LARGEST_DIRECT
             (batched.condition if small else _by_panels if huge else direct.condition)(
@@ -71,7 +74,9 @@ class Patterns:
                 None if weights is None else weights[part], None if weights is None else total,
                 None if diagonals is None else diagonals[part],
             )  # fmt: skip
-        total += np.tril(total, -1).T
+        if weights is not None:
+            total = total + total.T
+            total.flat[:: len(total) + 1] /= 2
         return _checked(log_dets), X, total
 
     def condition_low_rank(
@@ -80,20 +85,19 @@ class Patterns:
         """`direct.condition_low_rank` for all the patterns."""
         log_dets, rank = np.empty(len(self.sizes)), loadings.shape[1]
         for part in self._calls(rank**2.0 * (self.sizes + rank + self.counts)):
+            checkpoint()
             direct.condition_low_rank(
                 loadings, self.masks[part], self.starts[part.start :], self.rows, log_dets[part],
                 T, None if diagonals is None else diagonals[part],
             )  # fmt: skip
         _checked(log_dets)
 
-    def _calls(self, flops: Array) -> Iterator[slice]:
+    def _calls(self, flops: Array) -> list[slice]:
         """Runs of patterns that suit one kernel, and are worth one short call."""
         cuts = {0, len(flops), *self.sizes.searchsorted([LARGEST_BATCHED, LARGEST_DIRECT], "right")}
         if flops.sum() > CALL_FLOPS:
             cuts.update(np.flatnonzero(np.diff(np.cumsum(flops) // CALL_FLOPS)) + 1)
-        for ends in pairwise(sorted(cuts)):
-            checkpoint()
-            yield slice(*ends)
+        return [slice(*ends) for ends in pairwise(sorted(cuts))]
 
 
 def _checked(log_dets: Array) -> Array:

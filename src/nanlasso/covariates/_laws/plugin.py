@@ -58,6 +58,9 @@ class PluginLaw(Law):
     def solve(self, missing: Mask, B: Array) -> Array:
         return self.variances(missing) * B
 
+    def root_times(self, Z: Array) -> Array:
+        return Z * np.sqrt(self.precision_diagonal())
+
     def draw(self, missing: Mask, rng: np.random.Generator) -> Array:
         return np.sqrt(self.variances(missing)) * rng.standard_normal(missing.shape)
 

@@ -97,12 +97,15 @@ class SparseLaw(Law):
             kernel.solve_rows(*self._parts, missing[rows], B[rows], out[rows])
         return out
 
-    def draw(self, missing: Mask, rng: np.random.Generator) -> Array:
-        return self.solve(missing, (self._root @ rng.standard_normal(missing.shape).T).T)
+    def solve_roughly(self, missing: Mask, B: np.ndarray) -> np.ndarray:
+        return self.solve(missing, B.astype(np.float64, copy=False))
+
+    def root_times(self, Z: Array) -> Array:
+        return (self._root @ Z.T).T
 
     @cached_property
     def _root(self) -> "csr_array":
-        """R with R R' = K. Without pivoting, SuperLU's factors of a symmetric matrix are L D L'."""
+        """R', for R'R = K. Without pivoting, SuperLU's factors of a symmetric matrix are L D L'."""
         from scipy.sparse import csr_array
         from scipy.sparse.linalg import splu
 

@@ -2,42 +2,35 @@
 
 import numpy as np
 
+from ..._kernels.gaussian.chain import neighbour_sums
 from ..._util.threads import parallel_map
 from ..._util.types import Array
 from .._laws.base import without_gaps
 
 PILOT_ROWS = 512
 PILOT_COLUMNS = 48
-ORDER_COLUMNS = 2000
+CHAIN_ENTRIES = 200_000
 PARTNERS = 4
 
 
-def order_matters(Z: np.ndarray, order: np.ndarray) -> bool:
-    """Whether columns that are adjacent in `order` predict each other better than distant ones."""
-    Z = Z[:: -(-2 * len(Z) // PILOT_ROWS)].take(order[:ORDER_COLUMNS], axis=1)
-    values, seen = without_gaps(Z), ~np.isnan(Z)
-
-    def information(lag: int) -> Array:
-        other, together = np.roll(values, lag, axis=1), seen & np.roll(seen, lag, axis=1)
-        squares = np.einsum("ij,ij->j", values**2 + other**2, together.astype(values.dtype))
-        correlation = 2 * np.einsum("ij,ij->j", values, other) / (squares + 0.1)
-        return -np.log1p(-np.minimum(correlation**2, 0.9999))[1:]
-
-    p = Z.shape[1]
-    if p < 6:
-        return True
-    gains = np.subtract(*parallel_map(information, (1, p // 2)))
-    return bool(gains.mean() > 2.5 * gains.std() / np.sqrt(p))
+def chain_error(Z: np.ndarray, columns: np.ndarray) -> float:
+    """The error of `AR1` between two observed neighbours. `columns` gives their places in X."""
+    Z = Z[:: -(-Z.size // CHAIN_ENTRIES)].take(np.argsort(columns), axis=1)
+    products, squares = neighbour_sums(Z.astype(np.float64, copy=False))
+    phi = 2 * products / (squares or 1)
+    return float(np.sqrt(max(1 - phi**2, 0) / (1 + phi**2)))
 
 
-def partner_error(Z: np.ndarray) -> float:
+def partner_error(Z: np.ndarray, rate: Array) -> float:
     """The error of imputing from one column, the best that a row has, relative to mean fill's.
 
     A learned graph does as well, or up to a quarter better. Partners are chosen on half the rows
-    and judged on the rest.
+    and judged on the rest. Columns are sampled in proportion to their `rate` of missing entries.
     """
     step = 2 * -(-len(Z) // max(PILOT_ROWS, 200_000 // Z.shape[1]))
-    targets = np.arange(0, Z.shape[1], -(-Z.shape[1] // PILOT_COLUMNS))
+    weights = np.cumsum(rate + 1 / len(Z))
+    picks = weights.searchsorted((np.arange(PILOT_COLUMNS) + 0.5) / PILOT_COLUMNS * weights[-1])
+    targets, repeats = np.unique(picks, return_counts=True)
     (first, _), (second, available) = parallel_map(
         lambda k: _correlations(Z[k::step], targets), (0, step // 2)
     )
@@ -51,7 +44,8 @@ def partner_error(Z: np.ndarray) -> float:
     second, available = (np.take_along_axis(each, best, axis=1) for each in (second, available))
     # A partner is used when it is observed and the better ones are not.
     unserved = np.cumprod(np.hstack([np.ones((len(best), 1)), 1 - available[:, :-1]]), axis=1)
-    return float(np.sqrt(max(1 - np.mean(np.sum(unserved * available * second**2, axis=1)), 0)))
+    explained = repeats @ np.sum(unserved * available * second**2, axis=1) / PILOT_COLUMNS
+    return float(np.sqrt(max(1 - explained, 0)))
 
 
 def _correlations(Z: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

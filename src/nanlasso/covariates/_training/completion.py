@@ -9,9 +9,6 @@ from ..._util.types import Array, Mask
 from .._laws.base import Law
 from .sample import Training
 
-#: A column's own hidden errors count as much as the other columns' once there are this many.
-PRIOR_ERRORS = 10
-
 
 class Completion:
     """The completed rows, and what the models that are fitted through them share."""
@@ -61,24 +58,3 @@ class Completion:
 
     def blocks(self, law: Law) -> list[slice]:
         return even_blocks(self.training.n, self.training.p, law.block_entries)
-
-    def spread(self, law: Law, shape: Array) -> Array | None:
-        """Factors that fit the law's conditional standard deviations to the hidden errors.
-
-        `shape` is a first guess at their squares, up to a constant.
-        """
-        training, columns = self.training, self.training.hidden[1]
-        if not self.hidden_errors.any():
-            return None
-        # What the law expects of each column, from as many rows as are cheap to work out.
-        gaps = np.count_nonzero(training.missing) / training.n + 1
-        n_rows = int(np.clip(2e7 / (gaps * min(gaps, training.n) ** 2), 1, 32))
-        missing = training.missing[np.unique(training.hidden[0][:: -(-len(columns) // n_rows)])]
-        inflations = law.variances(missing).sum(axis=0) * law.precision_diagonal()
-        inflation = (inflations + inflations.sum() / missing.sum()) / (missing.sum(axis=0) + 1)
-        expected = (shape * inflation / law.precision_diagonal())[columns]
-
-        squares = self.hidden_errors**2
-        pooled = squares.sum() / expected.sum()
-        total = np.bincount(columns, squares / expected, training.p) + PRIOR_ERRORS * pooled
-        return np.sqrt(shape * total / (np.bincount(columns, minlength=training.p) + PRIOR_ERRORS))

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._util.linalg import cross_product, product
 from ..._util.threads import BLOCK_ENTRIES, even_blocks, parallel_map
-from ..._util.types import Array, Mask
+from ..._util.types import Array, Indices, Mask
 
 #: Enough entries to tell apart errors that differ by 1%, but no more than a share of the data.
 ENOUGH = 5000
@@ -16,13 +16,16 @@ PATTERN_ROWS = 400
 #: Scoring a model means imputing every row that has a hidden entry, so those rows are limited.
 SCORED_ENTRIES = 1_000_000
 FEWEST_ROWS = 250
+#: Errors past this many of their column's standard deviations count only linearly.
+HUBER_BEND = 3.0
 
 
-def choose_hidden(missing: Mask, rate: Array) -> Mask:
+def choose_hidden(missing: Mask, rate: Array, groups: Indices) -> Mask:
     """Observed entries whose pattern resembles that of the real gaps. The same on every call.
 
     Columns lose entries in proportion to their own gaps, and those that go missing together, as a
-    block or a run, are hidden together. `rate` is each column's share of gaps.
+    block or a run, are hidden together. `rate` is each column's share of gaps. The rows of a
+    group, which are numbered from 0, hide the same columns, so that none gives another's away.
     """
     rng = np.random.default_rng(0)
     n, p = missing.shape
@@ -36,9 +39,12 @@ def choose_hidden(missing: Mask, rate: Array) -> Mask:
     step = max(1, n // max(FEWEST_ROWS, SCORED_ENTRIES // p))
     observed = n / step * (1 - rate)
     wanted = min(ENOUGH * np.sqrt(group_size.mean()), SHARE * observed.sum())
-    chance = np.minimum(weight * wanted / (weight @ observed[seeds]), COLUMN_SHARE) / group_size
-    hidden = np.zeros((n, p), dtype=bool)
-    scored, gaps = hidden[::step], missing[::step]
+    # Once the columns that matter most have given their share, the others give no more either.
+    gain = min(
+        wanted / (weight @ observed[seeds]), 2 * COLUMN_SHARE * weight.sum() / (weight @ weight)
+    )
+    chance = np.minimum(gain * weight, COLUMN_SHARE) / group_size
+    scored = np.zeros((groups.max() // step + 1, p), dtype=bool)
     blocks = even_blocks(len(scored), p, 2 * BLOCK_ENTRIES)
 
     def draw(task: tuple[slice, np.random.Generator]) -> None:
@@ -48,9 +54,10 @@ def choose_hidden(missing: Mask, rate: Array) -> Mask:
         out[:, seeds if len(seeds) < p else slice(None)] = drawn
         if len(grouped):
             out |= drawn[:, grouped].astype(np.float32) @ companions > 0
-        out &= ~gaps[rows]
 
     parallel_map(draw, zip(blocks, [rng, *rng.spawn(len(blocks) - 1)], strict=True))
+    hidden, rows = np.zeros((n, p), dtype=bool), np.flatnonzero(groups % step == 0)
+    hidden[rows] = scored[groups[rows] // step] & ~missing[rows]
     return hidden
 
 
@@ -70,7 +77,7 @@ def _companions(missing: Mask, seeds: np.ndarray, rate: Array) -> tuple[np.ndarr
     return grouped, together[grouped].astype(np.float32)
 
 
-def loss(errors: np.ndarray) -> Array:
-    """Squared errors, growing only linearly past 3, so that no heavy tail decides a choice."""
+def huber_loss(errors: np.ndarray) -> Array:
+    """Squared errors, but linear in the tails, so that no outlier decides a choice (Huber 1964)."""
     size = np.abs(errors, dtype=np.float64)
-    return size**2 - np.maximum(size - 3, 0) ** 2
+    return size**2 - np.maximum(size - HUBER_BEND, 0) ** 2

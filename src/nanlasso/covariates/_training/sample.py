@@ -2,19 +2,22 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from ..._util.moments import column_moments, standardised, subset
 from ..._util.rows import by_blocks, random_indices
 from ..._util.threads import even_blocks, parallel_map, row_blocks
-from ..._util.types import Array
+from ..._util.types import Array, Indices
 from .._base import CovariateModel
+from .._fitted.base import Distribution
 from .._fitted.gaussian import FittedGaussian
 from .._independent import IndependentLaw
 from .._laws.base import Law, without_gaps
 from .._outliers.screen import screen
-from .holdout import choose_hidden, loss
+from .dependence import is_informative
+from .holdout import choose_hidden, huber_loss
 
 #: A sample holds this many entries, or ten rows for each column, up to the larger limit.
 SAMPLE_ENTRIES = 4_000_000
@@ -31,30 +34,43 @@ class Training:
     learned here depends on the order in which they came.
     """
 
-    def __init__(self, X: np.ndarray) -> None:
+    def __init__(self, X: np.ndarray, groups: Indices | None = None) -> None:
+        """Rows with one code in `groups`, such as a subject's replicates, hide the same columns."""
         X, self.fences = screen(X)
         self.moments = column_moments(X)
         varying = np.flatnonzero(self.moments.scale > 0)
         #: The visible entries, with NaN elsewhere, and the column of X behind each column here.
-        self.visible, self.columns = self._sorted_sample(X, varying)
+        self.visible, rows, self.columns = self._sorted_sample(X, varying)
         Z = self.visible
         self.n, self.p = Z.shape
         #: The real gaps, and their share of each column.
         self.gaps = np.empty(Z.shape, dtype=bool)
         self.rate, self.bounds = self._survey()
-        hidden = choose_hidden(self.gaps, self.rate) if self.learnable else np.zeros(Z.shape, bool)
+        #: Whether they depend on the values of other columns.
+        self.informative = self.learnable and is_informative(Z, self.rate)
+        #: Each row's group, numbered in the order in which they first appear here.
+        self.groups = np.arange(self.n) if groups is None else _renumbered(groups[rows])
+        hidden = np.zeros(Z.shape, bool)
+        if self.learnable:
+            hidden = choose_hidden(self.gaps, self.rate, self.groups)
         #: The gaps with the hidden entries, and the rows and columns of those.
         self.missing = self.gaps | hidden
         self.hidden = np.divmod(np.flatnonzero(hidden), max(self.p, 1))
         self.truth = Z[self.hidden].astype(np.float64)
         Z[self.hidden] = np.nan
         self._hidden_bounds = self.bounds.take(self.hidden[1], axis=1)
-        self._baseline = loss(self.truth).sum()
+        self._baseline = huber_loss(self.truth).sum()
 
     @property
     def learnable(self) -> bool:
         """Whether there is enough data to relate one column to another."""
         return self.n >= 4 and self.p >= 2
+
+    @cached_property
+    def entries_per_column(self) -> float:
+        """How many groups observe the column of a typical missing entry."""
+        observed = np.average(1 - self.rate, weights=self.rate + 1 / self.n)
+        return float((self.groups.max() + 1) * observed)
 
     def errors(self, imputed: np.ndarray) -> Array:
         """The error on each hidden entry, given the values imputed for them."""
@@ -65,20 +81,38 @@ class Training:
         """The error of these values for the hidden entries, as a fraction of mean fill's."""
         if not self._baseline:
             return 1.0
-        return float(np.sqrt(loss(self.errors(imputed)).sum() / self._baseline))
+        return float(np.sqrt(huber_loss(self.errors(imputed)).sum() / self._baseline))
+
+    def advantage(self, imputed: np.ndarray, rival: np.ndarray) -> float:
+        """By how many standard errors these values beat a rival's. Replicates count once."""
+        gains = huber_loss(self.errors(rival)) - huber_loss(self.errors(imputed))
+        sums = np.bincount(self._clusters, gains)
+        return float(sums.sum() / (np.sqrt(len(sums)) * sums.std() or 1)) if len(sums) else 0.0
+
+    @cached_property
+    def _clusters(self) -> Indices:
+        rows, columns = self.hidden
+        return np.unique(self.groups[rows] * self.p + columns, return_inverse=True)[1]
 
     def zero_filled(self) -> np.ndarray:
         """A copy of the visible entries, with 0 elsewhere."""
         Z = self.visible
         return by_blocks(Z.shape, Z.dtype, lambda rows: without_gaps(Z[rows]))
 
-    def estimate(self, law: Law, centre: np.ndarray, spread: Array | None = None) -> FittedGaussian:
-        """The model in the data's units, given the law of this sample's rows about `centre`."""
-        mean, scale = self.moments.mean.copy(), self.moments.scale
-        mean[self.columns] += scale[self.columns] * centre
-        return FittedGaussian(
-            mean, scale, law, self.columns, bounds=self._data_bounds(), spread=spread
-        )
+    def revealed(self, filled: np.ndarray) -> np.ndarray:
+        """A completion of the sample, after the hidden entries are put back in it."""
+        filled[self.hidden] = self.truth
+        return filled
+
+    def estimate(
+        self, law: Law, centre: Array, scale: Array, spread: Array | None
+    ) -> FittedGaussian:
+        """The model in the data's units, given the law of (z - centre) / scale in this sample."""
+        mean, unit = self.moments.mean.copy(), self.moments.scale.copy()
+        mean[self.columns] += unit[self.columns] * centre
+        unit[self.columns] *= scale
+        bounds = self._data_bounds()
+        return FittedGaussian(mean, unit, law, self.columns, bounds=bounds, spread=spread)
 
     @property
     def hides_much(self) -> bool:
@@ -113,7 +147,10 @@ class Training:
         moments = self.moments
         return FittedGaussian(moments.mean, moments.scale, IndependentLaw(len(moments.mean)))
 
-    def _sorted_sample(self, X: np.ndarray, varying: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _sorted_sample(
+        self, X: np.ndarray, varying: Indices
+    ) -> tuple[np.ndarray, Indices, Indices]:
+        """The standardised sample, and the row and the column of X behind each of its own."""
         n, p = len(X), max(len(varying), 1)
         limit = max(FEWEST_ROWS, min(max(SAMPLE_ENTRIES // p, 10 * p), MOST_ENTRIES // p))
         rows, index = random_indices(n, limit), subset(varying, X.shape[1])
@@ -125,7 +162,7 @@ class Training:
             Z[part] = size = standardised(block, self.moments.mean, self.moments.scale, index)
             np.fmax(np.abs(size, out=size), -1, out=size)
             row_keys = size.sum(axis=1)
-            return row_keys, row_keys @ size
+            return row_keys, row_keys**2 @ size  # unsquared, two columns would tie
 
         keys = parallel_map(read, row_blocks(*Z.shape))
         row_keys = np.concatenate([pair[0] for pair in keys])
@@ -136,7 +173,7 @@ class Training:
         order = np.argsort(column_keys.astype(np.float32), kind="stable")
         shape = len(row_order), len(order)
         table = by_blocks(shape, Z.dtype, lambda part: Z[row_order[part]].take(order, axis=1))
-        return table, varying[order]
+        return table, rows[row_order], varying[order]
 
     def _survey(self) -> tuple[Array, Array]:
         """Mark the gaps. Returns their share of each column, and the columns' bounds.
@@ -159,17 +196,22 @@ class Training:
         return totals[0] / max(self.n, 1), np.where(bounded, extremes, [[-np.inf], [np.inf]])
 
 
+def _renumbered(codes: Indices) -> Indices:
+    _, first, inverse = np.unique(codes, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
+
+
 class TrainedModel(CovariateModel):
     """A model that learns from a `Training` sample."""
 
     @abstractmethod
-    def _learn(self, training: Training) -> FittedGaussian:
+    def _learn(self, training: Training) -> Distribution:
         """Estimate the parameters."""
 
-    def _guarded_estimate(self, X: np.ndarray) -> FittedGaussian:
+    def _screened_estimate(self, values: np.ndarray, groups: Indices | None) -> Distribution:
         # `Training` screens for itself, so that no screened copy of X outlives the sampling.
-        return self._estimate(X)
-
-    def _estimate(self, X: np.ndarray) -> FittedGaussian:
-        training = Training(X)
+        training = Training(values, groups)
         return self._learn(training).with_fences(training.fences)
+
+    def _estimate(self, X: np.ndarray) -> Distribution:
+        return self._screened_estimate(X, None)

@@ -1,0 +1,154 @@
+"""A dense covariance for wide tables, by sweeps of products that factorise nothing row by row."""
+
+import numpy as np
+
+from ..._util.linalg import cross_product
+from ..._util.progress import track
+from ..._util.threads import parallel_map
+from ..._util.types import Array
+from .._fitted.gaussian import FittedGaussian
+from .._laws.base import Law
+from .._laws.conjugate import conjugate_gradients
+from .._laws.dense import DenseLaw
+from .._laws.low_rank import LowRankLaw
+from .calibration import spread
+from .completion import Completion
+from .sample import Training
+
+#: With more columns than this, the covariance is kept as the rows themselves.
+MOST_COLUMNS = 5000
+LEAST_SHRINKAGE = 1e-6
+MOST_SWEEPS = 20
+#: Stepping past each row's new imputation makes up for the drag of the other rows' old ones.
+OVERSHOOT = 1.25
+
+
+class DenseSweeps(Completion):
+    """Alternate between the covariance of the completed rows, and imputing each row from it.
+
+    A row is imputed with itself left out of the covariance. At the fixed point that equals plain
+    imputation under the fitted law, so training rows are imputed no better than new ones.
+    """
+
+    law: Law | None = None
+
+    def __init__(self, training: Training, start: Completion | None = None) -> None:
+        super().__init__(training, start)
+        self.shrinkage = 0.5
+        #: Each column's variance given the others, which imputing takes out of S.
+        self.lost = np.ones(training.p)
+
+    @property
+    def name(self) -> str:
+        return f"Dense (shrinkage {self.shrinkage:.2g})"
+
+    def search(self, rival: float = np.inf) -> None:
+        """Lower the shrinkage while hidden entries gain, and could still beat a `rival` error."""
+        self.sweep()
+        error, divisor = self.error(), 2
+        for _ in track(range(MOST_SWEEPS), "covariate model"):
+            # Shrinkage far below the error only makes near-duplicate columns more alike, and a
+            # regression then picks one of them by chance instead of averaging their noise.
+            least = np.clip(error**2 / 20, LEAST_SHRINKAGE, 1e-3)
+            before, self.shrinkage = self.shrinkage, float(max(self.shrinkage / divisor, least))
+            self.sweep()
+            last, error = error, self.error()
+            gain = 1 - error / last
+            if gain < 0:
+                self.shrinkage = before
+            if gain < -0.01:
+                self.sweep()
+            if gain < 0.005 or error * (1 - gain) ** 5 > rival or error < 1e-3:
+                break
+            divisor = 3 if gain > 0.1 else 2
+        # Part of each step's gain came from the sweep itself, so the search goes a little far.
+        self.shrinkage *= 1.5
+        self.rest()
+
+    def approach(self, shrinkage: float) -> None:
+        """Come down to a given shrinkage by steps, which converges sooner than starting there."""
+        for step in range(int(np.log2(1 / shrinkage)), -3, -1):
+            self.shrinkage = shrinkage * 2 ** max(step - 1, 0)
+            self.sweep()
+
+    def sweep(self, *, last: bool = False) -> None:
+        """Impute every row once."""
+        if self.shrinkage < max(3e-4, 1e-6 * self.training.p):
+            self.rows = self.rows.astype(np.float64, copy=False)
+        self.rest()
+        self.law = law = self._shrunk_law(self._is_wide(1.5), self.rows.dtype)
+
+        overshoot = 1 if last or self._is_wide(3) else OVERSHOOT
+
+        def impute(part: slice) -> None:
+            # Leaving row x out adds a multiple of u u' to K, for u = K x. By Sherman-Morrison,
+            # that only rescales the plain correction y = K_MM^-1 u_M.
+            x = self.rows[part]
+            u = law.precision_times(x)
+            y = conjugate_gradients(law, self.missing[part], u, 0.3, 6, stragglers=0.25)[0]
+            y *= (overshoot / (self._slack(x, u) + self._leverage(u, y)))[:, None]
+            x -= y
+
+        parallel_map(impute, self.blocks(law))
+        self.lost = np.minimum(1 / law.precision_diagonal(), 1)
+        self.recentre()
+
+    def rest(self) -> None:
+        """Free the last sweep's law, which can be as large as the sample."""
+        self.law = None
+
+    def finish(self) -> FittedGaussian:
+        """The model from all the observed entries."""
+        self.reveal()
+        if self.training.hides_much:
+            self.sweep(last=True)
+        self.rest()
+        # Products in float32 round differently for one row and for a batch, so the n x n form
+        # keeps to float64 until its size forbids.
+        wide = self._is_wide(3)
+        double = wide and self.rows.size < 4e6
+        variances = self.column_sums(lambda x: np.einsum("ij,ij->j", x, x)) / len(self.rows)
+        scale = np.sqrt(variances + self.rate * self._typical_loss())
+        self.rows /= scale.astype(self.rows.dtype)
+        law = self._shrunk_law(wide, np.dtype(np.float64) if double else self.rows.dtype, scale)
+        guess = self._residual_variances(law)
+        factors = spread(self.training, law, scale, self.hidden_errors, guess)
+        return self.training.estimate(law, self.centre, scale, factors)
+
+    def _typical_loss(self) -> Array:
+        """The variance that an imputed entry lacks, as the hidden ones show."""
+        squares, columns = self.hidden_errors**2, self.training.hidden[1]
+        level = squares.sum() / self.lost[columns].sum() if squares.any() else 1.0
+        return np.minimum(level * self.lost, 1)
+
+    def _is_wide(self, ratio: float) -> bool:
+        n, p = self.rows.shape
+        return p > min(ratio * n, max(n, 3000), MOST_COLUMNS)
+
+    def _shrunk_law(self, wide: bool, dtype: np.dtype, scale: Array | float = 1.0) -> Law:
+        """The law of S + D, which is the shrunk covariance up to a factor of 1 - g."""
+        n, p = self.rows.shape
+        D = (self.rate * self.lost + self.shrinkage / (1 - self.shrinkage)) / scale**2
+        if wide:
+            return LowRankLaw.from_covariance(D, np.divide(self.rows, n**0.5, dtype=dtype))
+        S = cross_product(self.rows)
+        S /= n
+        S[np.diag_indices(p)] += D
+        return DenseLaw.from_covariance(S)
+
+    def _leverage(self, A: np.ndarray, B: np.ndarray) -> np.ndarray:
+        return np.einsum("ij,ij->i", A, B) / len(self.rows)
+
+    def _slack(self, x: np.ndarray, u: np.ndarray) -> np.ndarray:
+        """1 less each row's leverage on the mean and the covariance."""
+        return np.maximum(1 - 1 / len(self.rows) - self._leverage(x, u), 1e-9)
+
+    def _residual_variances(self, law: Law) -> Array:
+        """Each column's mean squared standardised residual with its row left out, up to scale."""
+        part = slice(None, None, -(-len(self.rows) // 128))
+        x, seen = self.rows[part].astype(np.float64), ~self.missing[part]
+        u = law.precision_times(x)
+        u *= seen / self._slack(x, u)[:, None]
+        squares = np.einsum("ij,ij->j", u, u) / law.precision_diagonal()
+        pooled = squares.sum() / max(seen.sum(), 1)
+        return (squares / (pooled or 1) + 5) / (seen.sum(axis=0) + 5)

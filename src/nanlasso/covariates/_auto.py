@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ._fitted.gaussian import FittedGaussian
+from ._fitted.base import Distribution
 from ._selection.contest import choose
 from ._training.sample import TrainedModel, Training
 
@@ -24,7 +24,7 @@ class Auto(TrainedModel):
             return "Auto"
         return f"Auto chose {self.choice}; error {self.relative_error:.2f} of mean fill's"
 
-    def _learn(self, training: Training) -> FittedGaussian:
+    def _learn(self, training: Training) -> Distribution:
         winner = choose(training)
         estimate, self.choice, self.adjacency = winner.finish()
         self.relative_error = winner.error

@@ -31,6 +31,8 @@ class Gaussian(CovariateModel):
     only checks the number of columns and records their names.
     """
 
+    _learns = False
+
     def __init__(self, *, precision: Any = None, covariance: Any = None, mean: Any = None) -> None:
         if (precision is None) == (covariance is None):
             raise ValueError("Give Gaussian either a precision or a covariance.")

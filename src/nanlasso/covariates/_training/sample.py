@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -213,5 +214,5 @@ class TrainedModel(CovariateModel):
         training = Training(values, groups)
         return self._learn(training).with_fences(training.fences)
 
-    def _estimate(self, X: np.ndarray) -> Distribution:
+    def _estimate(self, X: np.ndarray) -> Any:
         return self._screened_estimate(X, None)

@@ -82,6 +82,15 @@ def test_the_coefficients_are_consistent_where_imputing_alone_is_biased(mechanis
     assert fit.converged
 
 
+def test_a_binary_y_in_a_case_control_table():
+    Z, y, coef = problem(6000, 9, "panel", binary=True)
+    fit = nanlasso.fit(Z, y)
+    plain = nanlasso.fit(Z, y, covariates=Dense().fit(Z))
+    assert fit.missingness.likelihood
+    assert np.linalg.norm(fit.coef - coef) < min(0.3, np.linalg.norm(plain.coef - coef))
+    assert 0.7 < fit.cv.auc < 1
+
+
 def test_more_columns_than_rows():
     errors = []
     for seed in range(3):
@@ -139,8 +148,14 @@ def test_the_result_is_that_of_its_own_penalty():
 def test_the_units_do_not_matter():
     Z, y, _ = problem(400, 12)
     scales = np.geomspace(1e-4, 1e4, 12)
-    fit, scaled = nanlasso.fit(Z, y), nanlasso.fit(Z * scales + scales, 1e5 * y - 7)
-    np.testing.assert_allclose(scaled.coef * scales / 1e5, fit.coef, atol=0.02)
+    fit, scaled = nanlasso.fit(Z, y), nanlasso.fit(Z * scales + scales, 1e100 * (y - 7))
+    np.testing.assert_allclose(scaled.coef * scales / 1e100, fit.coef, atol=0.02)
+
+
+def test_one_wild_y_is_not_explained_by_huge_coefficients():
+    Z, y, coef = problem(3000, 12)
+    y[np.isnan(Z).any(axis=1).argmax()] = 200
+    assert np.linalg.norm(nanlasso.fit(Z, y).coef - coef) < 0.45
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def recentred(
     variance = np.var(data.X @ near.coef) + near.q.mean()
     if (step @ near.coef) ** 2 * min(n, ENOUGH_ROWS) <= variance:
         return None
-    known = 1 - np.mean(near.q - curvature * near.q**2) / variance
+    known = 1 - np.mean(near.q * (1 - curvature * near.q)) / variance
     shift = step * reciprocal(data.gain, 0.0) / max(known, LEAST_KNOWN) * near.g.any(axis=0)
 
     def shifted(gaussian: FittedGaussian) -> FittedGaussian:

@@ -23,6 +23,9 @@ from ..covariates._conditional import Conditional
 #: sigma^2 is at least this share of the mean squared residual, which bounds the rows' weights.
 LEAST_NOISE = 0.01
 NOISE_STEPS = 8
+#: As evidence of a variance, a squared residual counts for at most this many. Otherwise one wild y
+#: in a row with missing entries would be explained by huge coefficients.
+LARGEST_SQUARE = 16.0
 #: An expansion has these unpenalised columns after those of X: the intercept, and sigma^2.
 EXTRA_COLUMNS = 2
 
@@ -98,7 +101,8 @@ class Expansion:
         noise = max(float(np.average(squares, weights=weights)), np.finfo(np.float64).tiny)
         least = LEAST_NOISE * noise
         for _ in range(NOISE_STEPS * bool(q.any())):
-            found = np.average(squares - q, weights=weights / (1 + q / noise) ** 2)
+            excess = np.minimum(squares, LARGEST_SQUARE * (noise + q)) - q
+            found = np.average(excess, weights=weights / (1 + q / noise) ** 2)
             noise = max(float(found), noise / 3, least)
         return noise
 
@@ -162,7 +166,7 @@ class Expansion:
         np.multiply(data.X[index], first[:, None], out=X[:n, :p])
         np.multiply(self.g[index], second[:, None], out=X[n:, :p])
         X[:n, p], X[n:, p + 1] = first * data.fit_intercept, second * self.noise**0.5
-        target = self.q[index] + (self._squares[index] - v) / 2
+        target = self.q[index] + (np.minimum(self._squares[index], LARGEST_SQUARE * v) - v) / 2
         y = np.concatenate([first * data.y[index], second * target])
         return Working(X, y, np.tile(data.weights[index] / 2, 2), None)
 

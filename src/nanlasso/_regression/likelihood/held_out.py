@@ -13,6 +13,7 @@ from ..._inputs.splits import Split
 from ..._missingness.likelihood import Expansion, attenuation
 from ..._solver.families import GAUSSIAN
 from ..._solver.problem import Problem, Settings, SparsePath
+from ..._util.moments import reciprocal
 from ..._util.types import Array
 from ..links import marginal_sample
 from ..samples import GramSample, RowSample, solutions
@@ -108,12 +109,12 @@ class TestRows:
         data, train, test = near.likelihood, split.train, split.test
         X = alone[test] if unseen is None else unseen.copy()
         fitted = alone @ near.coef
-        centre = fitted[train].mean()
+        centre, spread = fitted[train].mean(), fitted[train].std() or 1.0
         # The joint model's x'coef less that of X alone, as q (a + b x'coef).
-        terms = near.q[train, None] * np.column_stack([np.ones(len(train)), fitted[train] - centre])
+        terms = np.column_stack([near.q, near.q * ((fitted - centre) / spread)])[train]
         shift, slope = np.linalg.lstsq(terms, (data.X @ near.coef - fitted)[train], rcond=None)[0]
         g = near.g[test]
-        X += g * (shift + slope * (X @ near.coef - centre))[:, None]
+        X += g * (shift + slope * (X @ near.coef - centre) / spread)[:, None]
         offset = None if data.offset is None else data.offset[test]
         rows = np.arange(len(test))
         sample = RowSample(X, data.y[test], data.weights[test], rows, True, data.family, offset)
@@ -127,7 +128,7 @@ class TestRows:
     def variances(self, path: SparsePath) -> Array:
         """b'Cb for each row and solution, as far as b lies along the nearby solution."""
         along = self.g[:, path.columns] @ path.coefs.T
-        return np.divide(along**2, self.q[:, None], out=0 * along, where=self.q[:, None] > 0)
+        return (along * reciprocal(np.sqrt(self.q), 0.0)[:, None]) ** 2
 
     def marginal(self, fit: SparsePath) -> RowSample:
         """The sample on which the plain link gives this solution's predictions."""

@@ -15,7 +15,7 @@ from ..._util.threads import row_blocks
 from ..._util.types import Array, Indices
 from ..samples import GramSample, RowSample
 
-#: With this many rows for each column, a fold has next to no say in where the likelihood is expanded.
+#: With this many rows a column, a fold has next to no say in where the likelihood is expanded.
 TALL = 20
 #: A tall table's pilot uses that many rows, or this many if more.
 PILOT_ROWS = 5000

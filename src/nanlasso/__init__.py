@@ -4,24 +4,46 @@ from importlib import import_module
 from types import ModuleType
 
 from . import covariates as covariates
-from ._inference.stability import Stability as Stability
-from ._inference.stability import stability_selection as stability_selection
-from ._regression.fit import fit as fit
-from ._regression.result import Fit as Fit
-from ._regression.result import load as load
-from ._solver.api import lasso as lasso
-from ._solver.api import lasso_path as lasso_path
-from ._solver.api import lasso_path_gram as lasso_path_gram
-from ._solver.api import sqrt_lasso as sqrt_lasso
-from ._solver.problem import ConvergenceWarning as ConvergenceWarning
-from ._solver.results import CrossValidation as CrossValidation
-from ._solver.results import Path as Path
-from ._solver.results import Solution as Solution
-from ._solver.results import SqrtSolution as SqrtSolution
-from .covariates._graphs.adjacency import markov_blanket as markov_blanket
-from .covariates._impute import impute as impute
+from ._inference.infer import infer
+from ._inference.pool import pool
+from ._inference.result import Inference, JointTest
+from ._inference.stability import Stability, stability_selection
+from ._missingness.report import Missingness
+from ._regression.fit import fit
+from ._regression.result import Fit, load
+from ._solver.api import lasso, lasso_path, lasso_path_gram, sqrt_lasso
+from ._solver.problem import ConvergenceWarning
+from ._solver.results import CrossValidation, Path, Solution, SqrtSolution
+from ._util.warn import DataWarning
+from .covariates._graphs.adjacency import markov_blanket
+from .covariates._impute import impute
 
 __version__ = "0.1.0"
+
+__all__ = [  # noqa: RUF022 (the manual lists them in this order)
+    "fit",
+    "load",
+    "impute",
+    "infer",
+    "pool",
+    "stability_selection",
+    "lasso",
+    "lasso_path",
+    "lasso_path_gram",
+    "sqrt_lasso",
+    "markov_blanket",
+    "Fit",
+    "Missingness",
+    "Inference",
+    "JointTest",
+    "Stability",
+    "Solution",
+    "SqrtSolution",
+    "Path",
+    "CrossValidation",
+    "ConvergenceWarning",
+    "DataWarning",
+]
 
 _LAZY_MODULES = ("dask", "penalty", "plot", "simulate", "sklearn")
 

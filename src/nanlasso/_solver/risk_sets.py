@@ -89,6 +89,14 @@ class RiskSets:
         steps = np.add.reduceat(self._hazard[:, 0], self.firsts)
         return self.times[::-1], np.log(np.cumsum(steps[::-1])) - self.top
 
+    def followed_means(self, X: Array) -> Array:
+        """For each row, the risk sets' mean of X, averaged over the hazard that the row ran."""
+        means = self._over_risk_set(self.risk * X[self.order]) / self.at_risk
+        total = self._over_terms(self._hazard)
+        return self._unsorted(
+            self._over_terms(self._hazard * means) / np.where(total > 0, total, 1)
+        )
+
     def score_residuals(self, X: Array) -> Array:
         """Each row's part in the gradient of the log likelihood (Lin and Wei, 1989)."""
         X = X[self.order] - X[self.order[0]]

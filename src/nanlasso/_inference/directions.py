@@ -90,9 +90,7 @@ class _Search:
     @cached_property
     def rest(self) -> Array:
         """What the support leaves of the free columns, at unit length."""
-        rest: Array = self.residuals[:, self.free]
-        np.divide(rest, self._norms[self.free], out=rest)
-        return rest
+        return self.residuals[:, self.free] / self._norms[self.free]
 
     @cached_property
     def aliased(self) -> Mask:
@@ -105,7 +103,7 @@ class _Search:
     @cached_property
     def _inverse(self) -> Array:
         own = self.A[:, self.support]
-        return np.linalg.pinv(own.T @ own, 1e-14, hermitian=True)
+        return np.asarray(np.linalg.pinv(own.T @ own, 1e-14, hermitian=True), np.float64)
 
     def block(self, targets: Indices, gram: Array | None) -> list[tuple[Indices, Array, bool]]:
         places = np.searchsorted(self.free, targets)

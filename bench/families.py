@@ -77,7 +77,7 @@ def calibration(draws):
         for design in DESIGNS:
             slopes = []
             for seed in range(draws):
-                _, Z, y, _ = draw(family, design, 45_000, 40, seed)
+                _, Z, y, _ = draw(family, design, 25_000, 40, seed)
                 fit = nanlasso.fit(Z[:5000], y[:5000], family=family)
                 link = (logit if family == "binomial" else np.log)(fit.predict(Z[5000:]))
                 shares = np.isnan(Z[5000:]).mean(axis=1)

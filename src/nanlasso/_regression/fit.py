@@ -139,7 +139,14 @@ def fit(
         usable, codes = data.usable_rows, data.usable_groups
         missingness = Missingness()
         if not data.sparse:
-            missingness = diagnose(usable, prepared.sample.y, prepared.covariates, loss, codes)
+            missingness = diagnose(
+                usable,
+                prepared.sample.y,
+                prepared.covariates,
+                loss,
+                codes,
+                imputed=(prepared.sample.X, prepared.units.gain),
+            )
         if missingness.depends_on_y and takes_likelihood(asked := as_model(covariates), loss):
             prepared, regression = by_likelihood(data, prepared, plan, validation, asked, learn)
             missingness = replace(missingness, likelihood=True)

@@ -16,7 +16,10 @@ import numpy as np
 from .._inputs.sparse import is_sparse
 from .._solver.families import FamilyName
 from .._util.types import Array
-from .samples import RowSample
+from .samples import RowSample, as_path
+
+#: A penalised predictor is stretched by at most this factor to stand in for the true one.
+MOST_STRETCH = 2.0
 
 
 def marginal_link(family: FamilyName, q: Array, depletion: float) -> tuple[Array, Array]:
@@ -48,3 +51,19 @@ def marginal_sample(sample: RowSample, q: Array, intercept: float) -> RowSample:
     X = sample.X * attenuation[:, None]
     X = X.tocsc() if is_sparse(X) else X
     return replace(sample, X=X, offset=offset, attenuation=attenuation)
+
+
+def unshrinking(sample: RowSample, coef: Array, intercept: float) -> float:
+    """One Newton step for the factor by which the penalty has shrunk `coef`.
+
+    The rows are attenuated by the variance of their true predictor, which a shrunk one understates.
+    """
+    family, y, weights = sample.family, sample.y, sample.weights
+    if family.name == "poisson" or not coef.any():
+        return 1.0
+    eta = sample.predictors(as_path(coef, intercept))[:, 0]
+    own = eta if sample.offset is None else eta - sample.offset
+    own = own - np.average(own, weights=weights * family.curvature(y, eta, weights))
+    slope = weights @ (own * family.score(y, eta, weights))
+    curvature = np.sum(family.hessian_root(own[:, None], y, eta, weights) ** 2)
+    return float(np.clip(1 + slope / curvature, 1, MOST_STRETCH)) if curvature > 0 else 1.0

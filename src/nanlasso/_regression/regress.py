@@ -10,7 +10,7 @@ from .._util.types import Array
 from ..covariates._mean_fill import conditional
 from .debias import debiased
 from .folds import Validation
-from .links import marginal_sample
+from .links import marginal_sample, unshrinking
 from .penalised import Plan, Regression, implied_intercept, penalised
 from .prepare import Prepared
 from .scores import with_ranking
@@ -33,7 +33,7 @@ def regress(prepared: Prepared, usable: Table, plan: Plan, validation: Validatio
     # stay fixed for the search that counts.
     pilot, fixed = regression, replace(plan, alpha=regression.alpha)
     for _ in range(0 if sample.family is GAUSSIAN else MOST_ROUNDS):
-        before, q = q, variances(pilot.coef)
+        before, q = q, variances(pilot.coef * unshrinking(sample, pilot.coef, pilot.intercept))
         if (np.abs(q - before) <= SETTLED * (1 + q)).all():
             break
         sample = marginal_sample(prepared.sample, q, implied_intercept(prepared.sample, pilot))

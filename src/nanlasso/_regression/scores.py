@@ -21,13 +21,16 @@ def gain_and_se(
 ) -> tuple[float, float]:
     """How far the held-out mean deviance falls from one fit of each fold to another.
 
-    A row's part is its score at the midpoint, times twice its move. That is exact for squared
-    error, and it also serves Cox's deviance, which is no sum over rows.
+    Cox's deviance is no sum over rows. There a row's part is its score at the midpoint, times
+    twice its move.
     """
-    y, weights = _pooled(tests)
+    family, (y, weights) = tests[0].family, _pooled(tests)
     old, new = (np.concatenate(_predictors(tests, fits)) for fits in (before, after))
-    score = tests[0].family.score(y, (old + new) / 2, weights)
-    gains = 2 * score * (new - old) * weights / weights.sum()
+    if family.name == "cox":
+        gains = 2 * family.score(y, (old + new) / 2, weights) * (new - old)
+    else:
+        gains = family.row_deviance(y, old) - family.row_deviance(y, new)
+    gains *= weights / weights.sum()
     return float(gains.sum()), float(np.hypot.reduce(gains - gains.mean()))
 
 

@@ -27,8 +27,8 @@ DESIGNS = {
     "AR(1) 0.7": lambda p: simulate.ar1(p, 0.7),
     "5 factors": lambda p: simulate.factor(p, 5),
 }
-#: The size of each of the eight true coefficients.
-EFFECTS = {"binomial": 0.8, "poisson": 0.3, "cox": 0.5}
+#: The size of each of the ten true coefficients.
+EFFECTS = {"binomial": 1.0, "poisson": 0.3, "cox": 0.5}
 
 
 def outcome(family, eta, rng):
@@ -40,14 +40,14 @@ def outcome(family, eta, rng):
     return np.column_stack([np.minimum(event, censoring), event < censoring])
 
 
-def draw(family, design, n, p, seed):
-    """The complete table, the same with gaps whose share differs by row, y, and the truth."""
+def draw(family, design, n, p, seed, rates=(MISSING,)):
+    """The complete table, the same with each row's gaps at one of the rates, y, and the truth."""
     rng = np.random.default_rng(seed)
     X = DESIGNS[design](p).sample(n, random_state=seed)
     X /= X.std(axis=0)
     coef = np.zeros(p)
-    coef[rng.choice(p, 8, replace=False)] = rng.choice([-1, 1], 8) * EFFECTS[family]
-    rates = rng.choice([0, MISSING, 2 * MISSING], n, p=[0.15, 0.7, 0.15])
+    coef[rng.choice(p, 10, replace=False)] = rng.choice([-1, 1], 10) * EFFECTS[family]
+    rates = rng.choice(rates, n)
     Z = np.where(rng.random((n, p)) < rates[:, None], np.nan, X)
     return X, Z, outcome(family, X @ coef, rng), coef
 
@@ -77,7 +77,7 @@ def calibration(draws):
         for design in DESIGNS:
             slopes = []
             for seed in range(draws):
-                _, Z, y, _ = draw(family, design, 25_000, 40, seed)
+                _, Z, y, _ = draw(family, design, 25_000, 40, seed, (0, MISSING, 2 * MISSING))
                 fit = nanlasso.fit(Z[:5000], y[:5000], family=family)
                 link = (logit if family == "binomial" else np.log)(fit.predict(Z[5000:]))
                 shares = np.isnan(Z[5000:]).mean(axis=1)

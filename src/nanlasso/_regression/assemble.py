@@ -53,7 +53,9 @@ def assemble(
         )
         eta = prepared.sample.predictors(solution)[:, 0] + shifted
         y, weights = sample.y, sample.weights
-        baseline = BaselineHazard.estimate(data.family, y, eta, q, weights, depletion(sample))
+        baseline = BaselineHazard.estimate(
+            data.family, y, eta, q, weights, depletion(sample, regression.coef)
+        )
 
     return Fit(
         **in_data_units(regression, prepared.units, plan, data.schema),

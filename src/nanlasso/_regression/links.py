@@ -32,17 +32,20 @@ def marginal_link(family: FamilyName, q: Array, depletion: float) -> tuple[Array
     return np.ones_like(q), q / 2 * (family == "poisson")
 
 
-def depletion(sample: RowSample) -> float:
-    """The mean of a unit exponential over its lowest part, for the share of rows with an event."""
+def depletion(sample: RowSample, coef: Array) -> float:
+    """The mean cumulative hazard of the rows that have an event, when they have it."""
     if sample.family.name != "cox":
         return 0.0
-    events = min(float(np.average(sample.y[:, 1], weights=sample.weights)), 1 - 1e-9)
-    return float(1 + (1 - events) * np.log1p(-events) / events)
+    eta = sample.predictors(as_path(coef, 0))[:, 0]
+    hazards = sample.family.curvature(sample.y, eta, sample.weights)
+    return float(np.average(hazards, weights=sample.weights * sample.y[:, 1]))
 
 
-def marginal_sample(sample: RowSample, q: Array, intercept: float) -> RowSample:
+def marginal_sample(
+    sample: RowSample, q: Array, intercept: float, depletion: float = 0.0
+) -> RowSample:
     """The sample on which the plain link gives the marginal one, near this `intercept`."""
-    attenuation, offset = marginal_link(sample.family.name, q, depletion(sample))
+    attenuation, offset = marginal_link(sample.family.name, q, depletion)
     offset += (attenuation - 1) * intercept
     if sample.offset is not None:
         offset += attenuation * sample.offset

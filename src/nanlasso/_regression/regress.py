@@ -10,7 +10,7 @@ from .._util.types import Array
 from ..covariates._mean_fill import conditional
 from .debias import debiased
 from .folds import Validation
-from .links import marginal_sample, unshrinking
+from .links import depletion, marginal_sample, unshrinking
 from .penalised import Plan, Regression, implied_intercept, penalised
 from .prepare import Prepared
 from .scores import with_ranking
@@ -36,7 +36,8 @@ def regress(prepared: Prepared, usable: Table, plan: Plan, validation: Validatio
         before, q = q, variances(pilot.coef * unshrinking(sample, pilot.coef, pilot.intercept))
         if (np.abs(q - before) <= SETTLED * (1 + q)).all():
             break
-        sample = marginal_sample(prepared.sample, q, implied_intercept(prepared.sample, pilot))
+        intercept = implied_intercept(prepared.sample, pilot)
+        sample = marginal_sample(prepared.sample, q, intercept, depletion(sample, pilot.coef))
         pilot, folds = penalised(sample, fixed, validation)
     if sample is not prepared.sample:
         regression, folds = penalised(sample, plan, validation) if plan.searches else (pilot, folds)

@@ -4,11 +4,25 @@ python examples/fit_csv.py study.csv pressure --drop patient --na "?" --plot stu
 """
 
 import argparse
+import re
 import sys
+import warnings
 
 import pandas as pd
 
 import nanlasso
+
+#: The library's advice speaks of read_csv and of types. Here there are flags for those.
+FLAGS = {
+    r"give read_csv na_values=": "pass --na ",
+    r"make (it|them) missing, as with read_csv's na_values=": r"list \1 after --na",
+    r"replace it with NaN": "list it after --na",
+    r"Give read_csv its decimal= or thousands=": "Set --decimal or --thousands",
+    r"give it a categorical type": "list it after --category",
+    r"(identifier\. Drop it|or drop it)": r"\1 with --drop",
+    r'censored="low"': "--censored low",
+    r'family="(\w+)"': r"--family \1",
+}
 
 
 def parse_arguments():
@@ -17,6 +31,9 @@ def parse_arguments():
     parser.add_argument("response", help="the column to predict")
     parser.add_argument("--drop", nargs="+", default=[], help="columns to leave out")
     parser.add_argument("--na", nargs="+", help="more values that mark a gap, such as ? or -999")
+    parser.add_argument("--category", nargs="+", default=[], help="columns whose values are levels")
+    parser.add_argument("--family", default="auto", help="gaussian, binomial or poisson")
+    parser.add_argument("--censored", default="auto", help="low if gaps lie below detection limits")
     parser.add_argument("--sep", default=",", help="the character between fields")
     parser.add_argument("--decimal", default=".", help="the decimal mark")
     parser.add_argument("--thousands", help="the thousands separator")
@@ -39,23 +56,34 @@ def read(options):
         low_memory=False,
     )
     table = table.rename(columns=str.strip).dropna(how="all")
-    for name in (options.response, *options.drop):
+    for name in (options.response, *options.drop, *options.category):
         if name not in table:
             raise ValueError(
                 f"There is no column {name!r}. The header reads {list(table)[:8]}. "
                 "If that looks wrong, set --sep or --skip."
             )
+    table = table.astype(dict.fromkeys(options.category, "category"))
     return table.drop(columns=[options.response, *options.drop]), table[options.response]
+
+
+def in_flags(message):
+    for advice, flag in FLAGS.items():
+        message = re.sub(advice, flag, message)
+    return message
 
 
 def main():
     options = parse_arguments()
     try:
-        fit = nanlasso.fit(*read(options))
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", nanlasso.DataWarning)
+            fit = nanlasso.fit(*read(options), family=options.family, censored=options.censored)
     except pd.errors.ParserError as error:
         sys.exit(f"{options.file}: {error}Check --sep and --skip.")
     except (OSError, TypeError, ValueError) as error:
-        sys.exit(f"{options.file}: {error}")
+        sys.exit(f"{options.file}: {in_flags(str(error))}")
+    for warning in caught:
+        print(f"{options.file}: {in_flags(str(warning.message))}", file=sys.stderr)
     sys.stdout.reconfigure(errors="backslashreplace")
     print(fit)
     if options.plot:

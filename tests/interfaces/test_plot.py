@@ -91,7 +91,7 @@ def test_a_crowded_graph_keeps_its_strongest_edges():
 def test_stability_draws_the_frequencies():
     result = nanlasso.stability_selection(X, PROBLEM.y, n_subsamples=10)
     ax = plot.stability(result)
-    assert set(NAMES) <= rendered_text(ax)
+    assert {f"{name} ({X[name].isna().mean():.1%} missing)" for name in NAMES} <= rendered_text(ax)
     assert_allclose([bar.get_width() for bar in ax.patches], np.sort(result.frequencies)[::-1])
 
 
@@ -108,7 +108,7 @@ def test_what_cannot_be_plotted_says_why(fit):
         plot.graph(covariates.Independent().fit(X))
 
 
-@pytest.mark.parametrize("name", ["path", "cv", "graph", "stability"])
+@pytest.mark.parametrize("name", ["path", "cv", "graph", "stability", "forest"])
 def test_the_wrong_kind_of_result_is_named(name):
     with pytest.raises(TypeError, match="but got Solution"):
         getattr(nanlasso.plot, name)(nanlasso.lasso(np.eye(3), np.ones(3), 1))
@@ -169,3 +169,30 @@ def test_overimputed_hides_the_values_that_it_draws():
     hidden = X[X[NAMES[1]].isin(truth)].assign(**{NAMES[1]: np.nan})
     assert_allclose(drawn, model.impute(hidden)[NAMES[1]])
     assert f"Observed {NAMES[1]}" in rendered_text(ax)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_forest_draws_the_intervals(binary):
+    result = nanlasso.infer(X.assign(constant=1), PROBLEM.y > 0 if binary else PROBLEM.y)
+    ax = plot.forest(result)
+    assert {*NAMES, "constant"} <= rendered_text(ax)
+    drawn = np.array(ax.collections[0].get_segments())[:, :, 0]
+    ends = np.column_stack([result.lower, result.upper])[:8]
+    assert_allclose(drawn, np.exp(ends) if binary else ends)
+    assert ax.get_xscale() == ("log" if binary else "linear")
+    names = [label.get_text() for label in plot.forest(result, n_columns=2).get_yticklabels()]
+    assert names == [NAMES[j] for j in np.argsort(result.p_value, kind="stable")[:2]]
+
+
+@pytest.mark.parametrize(
+    ("family", "y", "effect"),
+    [
+        ("binomial", PROBLEM.y > 0, "odds"),
+        ("poisson", np.abs(PROBLEM.y).round(), "rate"),
+        ("cox", np.column_stack([np.exp(-PROBLEM.y), np.arange(200) % 3 > 0]), "hazard"),
+    ],
+)
+def test_other_families_are_labelled_as_what_they_are(family, y, effect):
+    fit = nanlasso.fit(X, y, family=family)
+    assert f"Log {effect} ratio per SD" in rendered_text(plot.path(fit))
+    assert "Cross-validated mean deviance" in rendered_text(plot.cv(fit))

@@ -13,8 +13,13 @@ from sklearn.utils import estimator_checks
 
 import nanlasso
 from nanlasso import covariates, simulate
-from nanlasso._util.warn import DataWarning
-from nanlasso.sklearn import ConditionalImputer, ImputedLasso, ImputedLassoCV, ImputedSqrtLasso
+from nanlasso.sklearn import (
+    ConditionalImputer,
+    ImputedLasso,
+    ImputedLassoCV,
+    ImputedLogisticCV,
+    ImputedSqrtLasso,
+)
 
 PROBLEM = simulate.regression(120, simulate.ar1(6))
 X, y = PROBLEM.X, PROBLEM.y
@@ -24,7 +29,13 @@ FRAME = pd.DataFrame(X, columns=list("abcdef"), index=range(5, 125)).assign(
 
 
 @estimator_checks.parametrize_with_checks(
-    [ConditionalImputer(), ImputedLasso(), ImputedLassoCV(), ImputedSqrtLasso()]
+    [
+        ConditionalImputer(),
+        ImputedLasso(),
+        ImputedLassoCV(),
+        ImputedSqrtLasso(),
+        ImputedLogisticCV(),
+    ]
 )
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
@@ -129,7 +140,22 @@ def test_groups_are_routed_without_a_request():
 
 
 def test_the_imputer_fills_an_empty_column_with_zeros():
-    with pytest.warns(DataWarning, match="filled with 0: 'x2'") as caught:
+    with pytest.warns(nanlasso.DataWarning, match="filled with 0: 'x2'") as caught:
         filled = make_pipeline(ConditionalImputer()).fit_transform(np.insert(X, 2, np.nan, axis=1))
     assert [warning.filename for warning in caught] == [__file__]
     assert not filled[:, 2].any()
+
+
+@pytest.mark.parametrize("labels", [[False, True], [3, 10], ["ill", "well"]])
+def test_the_classifier_gives_what_fit_gives(labels):
+    second = y > np.median(y)
+    target = pd.Categorical(np.array(labels)[second.astype(int)], categories=labels[::-1])
+    classifier, expected = ImputedLogisticCV().fit(FRAME, target), nanlasso.fit(FRAME, second)
+    assert classifier.classes_.tolist() == labels
+    assert_allclose(classifier.coef_, [expected.coef])
+    assert_allclose(classifier.predict_proba(FRAME)[:, 1], expected.predict(FRAME))
+    assert classifier.score(FRAME, target) == np.mean((expected.predict(FRAME) > 0.5) == second)
+
+
+def test_a_regressor_keeps_squared_error_for_a_binary_response():
+    assert ImputedLassoCV().fit(X, y > 0).result_.family == "gaussian"

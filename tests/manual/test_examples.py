@@ -26,7 +26,9 @@ def test_fit_csv(tmp_path, monkeypatch, capsys):
 
     with pytest.raises(SystemExit, match="--sep"):
         run("")
-    with pytest.raises(SystemExit, match=r"Column 'a' .* not a number"):
+    with pytest.raises(
+        SystemExit, match=r"Column 'a' .* not a number\. If it marks a gap, pass --na '\?'"
+    ):
         run("--sep ; --decimal ,")
     plt.switch_backend("agg")
     run("--sep ; --decimal , --na ? --drop id --plot fit.png")

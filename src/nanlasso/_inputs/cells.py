@@ -175,7 +175,8 @@ def _refuse_disguised_numbers(
     )
     n_marks = sum(_is_mark(word) or not any(map(str.isalnum, word)) for word in odd)
     if odd and n_numbers + n_dressed >= max(1, len(words) - n_dressed - n_marks):
-        raise _not_a_number(where, odd[0], cells)
+        # One mark turns a file's whole column into text, decimal commas and all, so it comes first.
+        raise _not_a_number(where, next(filter(_is_mark, odd), odd[0]), cells)
 
 
 def to_codes(cells: Sequence[Any], column: Column, where: str) -> tuple[Indices, Counter[str]]:

@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from scipy.special import logit
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.multiclass import check_classification_targets
 
 from .._inputs.arrays import check_rows, read_column
@@ -43,7 +43,8 @@ class ImputedLogisticCV(ClassifierMixin, CrossValidated):
         check_rows(y, len(labels), table, table.shape[0], "y")
         seen = [label for label in dict.fromkeys(labels.tolist()) if not is_missing(label)]
         classes = np.array(seen, dtype=None if labels.dtype == object else labels.dtype)
-        check_classification_targets(classes[:20])
+        assert_all_finite(classes, input_name="y")
+        check_classification_targets(classes[:20])  # among more, it warns that all differ
         if len(classes) > 2:
             raise ValueError(
                 f"Only binary classification is supported, but y has {len(classes)} classes."

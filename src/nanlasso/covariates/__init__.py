@@ -1,4 +1,4 @@
-"""Gaussian models of the covariates. Each is fitted once and then imputes any rows."""
+"""Models of the covariates. Each is fitted once and then imputes any rows."""
 
 from ._ar1 import AR1
 from ._auto import Auto
@@ -8,6 +8,7 @@ from ._factor import Factor
 from ._gaussian import Gaussian
 from ._graph import Graph
 from ._independent import Independent
+from ._limits.rules import Limit
 
 __all__ = [
     "AR1",
@@ -18,4 +19,5 @@ __all__ = [
     "Gaussian",
     "Graph",
     "Independent",
+    "Limit",
 ]

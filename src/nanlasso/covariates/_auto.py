@@ -2,8 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
+from .._util.types import Array, Indices
 from ._fitted.base import Distribution
+from ._report import by_column
 from ._selection.contest import choose
+from ._shape.search import reshape
 from ._training.sample import TrainedModel, Training
 
 
@@ -11,8 +16,10 @@ class Auto(TrainedModel):
     """Hide a few observed entries, and keep the model that predicts them best.
 
     The candidates are `Independent`, `AR1`, bands, a learned `Graph`, `Factor` and `Dense`, and
-    weighted averages of two. After `fit`, `choice` names the winner, `relative_error` is its error
-    as a fraction of mean fill's, and `adjacency` is its graph, or None if it has none.
+    weighted averages of two. Where the columns are not Gaussian, the winner may be blended with
+    mixtures behind a transform of each column. After `fit`, `choice` names the winner,
+    `relative_error` is its error as a fraction of mean fill's, and `adjacency` is its graph, or
+    None if it has none.
     """
 
     choice: str | None = None
@@ -25,7 +32,24 @@ class Auto(TrainedModel):
         return f"Auto chose {self.choice}; error {self.relative_error:.2f} of mean fill's"
 
     def _learn(self, training: Training) -> Distribution:
+        gaussian, imputed = self._best_gaussian(training)
+        blend = reshape(training, gaussian, imputed, lambda Z: Auto()._latent_estimate(Z, None))
+        if blend is None:
+            return gaussian
+        self._note(training, f"{self.choice}, blended with {blend.name}", blend.imputed)
+        return blend.distribution
+
+    def _latent_estimate(self, values: np.ndarray, groups: Indices | None) -> Distribution:
+        return self._best_gaussian(Training(values, groups))[0]
+
+    def _best_gaussian(self, training: Training) -> tuple[Distribution, Array]:
+        """The winner, and its values for the hidden entries."""
         winner = choose(training)
-        estimate, self.choice, self.adjacency = winner.finish()
-        self.relative_error = winner.error
-        return estimate
+        gaussian, name, self.adjacency = winner.finish()
+        self._note(training, name, winner.imputed)
+        return gaussian.with_fences(training.fences), winner.imputed
+
+    def _note(self, training: Training, name: str, imputed: Array) -> None:
+        self.choice, self.relative_error = name, training.error(imputed)
+        columns = training.columns[training.hidden[1]]
+        self.hidden_error = by_column(training.errors(imputed), columns, len(training.moments.mean))

@@ -11,18 +11,21 @@ import numpy as np
 from .._inputs.parsed import Table
 from .._inputs.schema import Schema
 from .._inputs.splits import read_groups
-from .._inputs.tables import read_matrix, refuse_infinity, write_features, write_table
+from .._inputs.tables import write_features, write_table
 from .._util.threads import use_threads
-from .._util.types import Array, Indices, TableLike, VectorLike
+from .._util.types import Array, Indices, Mask, TableLike, VectorLike
 from ._conditional import Conditional
-from ._fitted.average import Average
+from ._constraints import Constraints, listed, with_limits
 from ._fitted.base import Distribution
 from ._fitted.gaussian import FittedGaussian
 from ._fitted.leading import Leading
-from ._limits.options import Censoring
+from ._limits.fit import fit_censored, known_rules
+from ._limits.options import Censoring, declared_limits
+from ._limits.rules import Limit, Rules, in_words
 from ._outliers.screen import screen
+from ._report import hidden_errors, missing_rates
 
-__all__ = ["Average", "CovariateModel", "FittedGaussian"]
+__all__ = ["CovariateModel", "FittedGaussian"]
 
 
 class CovariateModel(ABC):
@@ -33,6 +36,13 @@ class CovariateModel(ABC):
 
     schema: Schema | None = None
     distribution: Distribution | None = None
+    #: The detection limits that were found, given or read from text.
+    limits: tuple[Limit, ...] = ()
+    missing_rate: Array | None = None
+    #: Each column's root mean square error on hidden entries, in its standard deviations.
+    hidden_error: Array | None = None
+    #: False for a model whose parameters are given.
+    _learns = True
 
     @abstractmethod
     def _estimate(self, X: np.ndarray) -> FittedGaussian:
@@ -74,14 +84,71 @@ class CovariateModel(ABC):
     ) -> Self:
         """Estimate the model from a table with missing entries, or from a parsed `Table`.
 
-        Rows with one label in `groups`, such as a subject's replicates, are held out together.
+        `censored` says which missing entries lie beyond detection limits: "auto" finds hard
+        limits, "low" or "high" holds for all columns of numbers, a dict gives one of those or a
+        limit by column, and False is none. Rows with one label in `groups`, such as a subject's
+        replicates, are held out together.
         """
         table = X if isinstance(X, Table) else Table.read(X)
         codes = read_groups(groups, X, len(table))
         with use_threads(n_threads, table.values.size):
-            self.distribution = self._screened_estimate(table.values, codes)
-        self.schema = table.schema
+            declared = declared_limits(censored, table, search=self._guarded)
+            if self._learns and (declared.signs.any() or table.intervals):
+                distribution: Distribution = (
+                    model := fit_censored(
+                        table, declared, codes, self._latent_estimate, self._screened_estimate
+                    )
+                )
+                limits = listed(table, model.rules, declared.source)
+            else:
+                distribution, limits = self._screened_estimate(table.values, codes), ()
+            if self._guarded:
+                distribution = Constraints.beside(table, distribution).around(distribution)
+            self.distribution, self.schema, self.limits = distribution, table.schema, limits
+            self.missing_rate = missing_rates(table.values)
+            self.declare(table, censored)
         return self
+
+    def declare(self, table: Table, censored: Censoring) -> None:
+        """Cut a fitted model off at the limits that `censored` gives, unless it has its own."""
+        distribution = self._fitted_distribution()
+        declared = declared_limits(censored, table, search=False)
+        if declared.signs.any() and not self.limits:
+            rules = known_rules(table, declared, distribution)
+            self.distribution = with_limits(distribution, rules)
+            self.limits = listed(table, rules, "given")
+
+    @property
+    def censored_columns(self) -> Mask:
+        """Whether each column has a detection limit."""
+        schema = self.schema or Schema(self._fitted_distribution().n_features)
+        return np.isin(schema.feature_names, [limit.column for limit in self.limits])
+
+    def describe_limits(self) -> str:
+        """The detection limits in words, or "" if there are none."""
+        return in_words(self.limits)
+
+    def table(self, X: TableLike | None = None) -> dict[str, np.ndarray]:
+        """Each column's share of missing entries, and its error on entries that were hidden.
+
+        The error is a root mean square in the column's standard deviations, so mean fill has
+        about 1, and it is NaN where none were hidden. The entries are those that the model hid
+        from itself in `fit`, or else entries of X, which should be new rows.
+        """
+        schema = self.schema or Schema(self._fitted_distribution().n_features)
+        rate, error = self.missing_rate, self.hidden_error
+        if X is not None:
+            table = Table.read(X, schema)
+            with use_threads(None, table.values.size):
+                rate, error = missing_rates(table.values), hidden_errors(self.given(table))
+        unknown = np.full(schema.n_features, np.nan)
+        limits = {limit.column: limit.value for limit in reversed(self.limits)}
+        return {
+            "column": np.array(schema.feature_names),
+            "missing": (unknown if rate is None else rate)[: schema.n_features],
+            "error": (unknown if error is None else error)[: schema.n_features],
+            "limit": np.array([limits.get(name, np.nan) for name in schema.feature_names]),
+        }
 
     def leading(self, schema: Schema) -> Self:
         """The model of the first columns, which `schema` names, with the rest integrated out."""
@@ -100,7 +167,10 @@ class CovariateModel(ABC):
 
     def given(self, table: Table) -> Conditional:
         """The rows of a parsed table under this model, for the rest of the package."""
-        return Conditional(self._fitted_distribution(), table)
+        distribution = self._fitted_distribution()
+        if table.intervals and not self.limits:
+            distribution = with_limits(distribution, Rules.none(distribution.n_features))
+        return Conditional(distribution, table)
 
     def _on_table(
         self,
@@ -111,16 +181,19 @@ class CovariateModel(ABC):
     ) -> Any:
         n_features = self._fitted_distribution().n_features
         is_row = self.schema is None and np.ndim(X) == 1
-        values, schema = read_matrix(X, Schema(n_features) if is_row else self.schema, "X")
-        with use_threads(n_threads, values.size):
-            refuse_infinity(values, schema)
-            return write(method(self.given(Table(values, schema))), schema, X)
+        table = Table.read(X, Schema(n_features) if is_row else self.schema)
+        with use_threads(n_threads, table.values.size):
+            out = method(self.given(table))
+        return write(out, table.schema, X)
+
+    def _latent_estimate(self, values: np.ndarray, groups: Indices | None) -> Distribution:
+        """`_screened_estimate` for normal scores, which gives only Gaussians."""
+        return self._screened_estimate(values, groups)
 
     def _screened_estimate(self, values: np.ndarray, groups: Indices | None) -> Distribution:
         """`_estimate`, without the outliers if the model is guarded."""
-        return self._guarded_estimate(values) if self._guarded else self._estimate(values)
-
-    def _guarded_estimate(self, values: np.ndarray) -> FittedGaussian:
+        if not self._guarded:
+            return self._estimate(values)
         screened, fences = screen(values)
         return self._estimate(screened).with_fences(fences)
 

@@ -10,6 +10,7 @@ from .._inputs.parsed import Table
 from .._util.threads import parallel_map
 from .._util.types import Array
 from ._fitted.base import Distribution
+from ._shape.levels import categoricals, drawn_levels, level_chances
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,10 @@ class Conditional:
             ),
             zip(blocks, rng.spawn(len(blocks)), strict=True),
         )
+        for factor in categoricals(table.schema):  # a mixture draws indicators as numbers
+            drawn = np.clip(level_chances(out[:, factor.span]), 0, 1)
+            rows = np.flatnonzero(np.isnan(table.values[:, factor.span.start]))
+            out[rows, factor.span] = factor.indicators[drawn_levels(drawn[rows] + 1e-300, rng)]
         return out
 
     def _by_blocks(self, compute: Callable[[Table], Array], shape: tuple[int, ...]) -> Array:

@@ -1,5 +1,6 @@
 """Imputation in one call."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from .._util.threads import use_threads
 from .._util.types import TableLike, VectorLike
 from ._auto import Auto
 from ._base import CovariateModel
-from ._limits.options import Censoring
+from ._limits.options import Censoring, declared_limits
 from ._resolve import as_model, fitted_model
 
 
@@ -27,18 +28,22 @@ def impute(
 
     Observed entries come back bit for bit, and a data frame comes back as the same kind of frame.
     `covariates` is "auto" or a model from `nanlasso.covariates`. A fitted model is used as it is.
-    An unfitted one is copied, and the copy is fitted to X.
+    An unfitted one is copied, and the copy is fitted to X, with `censored` and `groups` as in
+    `CovariateModel.fit`.
     """
     model = as_model(covariates)
     if model.fitted:
+        if not (censored is False or censored == "auto"):
+            model = copy.copy(model)
+            model.declare(Table.read(X, model.schema), censored)
         return model.impute(X, n_threads=n_threads)
     table = Table.read(X)
     values, codes = table.values, read_groups(groups, X, len(table))
     with use_threads(n_threads, values.size):
         if isinstance(model, Auto) and not np.isnan(values.min()):
+            declared_limits(censored, table, search=False)  # which checks it
             completed = np.array(values, dtype=np.float64, order="C")
         else:
-            completed = (
-                fitted_model(model, table, censored=censored, groups=codes).given(table).mean()
-            )
+            model = fitted_model(model, table, censored=censored, groups=codes)
+            completed = model.given(table).mean()
     return write_table(completed, table.schema, X)

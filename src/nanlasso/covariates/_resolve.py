@@ -38,6 +38,7 @@ def fitted_model(
                     "Give X the model's columns, or pass an unfitted model."
                 )
     model.schema = schema
+    model.declare(table, censored)
     return model
 
 

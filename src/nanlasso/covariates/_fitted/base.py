@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -62,14 +62,30 @@ class Distribution(ABC):
 
     def map_gaussians(self, change: Callable[["FittedGaussian"], "Distribution"]) -> "Distribution":
         """A copy, with `change` applied to each Gaussian that this distribution is made of."""
-        parts = {field.name: getattr(self, field.name) for field in fields(self)}
-        changed = {
-            name: part.map_gaussians(change)
-            for name, part in parts.items()
-            if isinstance(part, Distribution)
-        }
-        return replace(self, **changed)
+        return self._map_parts(lambda part: part.map_gaussians(change))
+
+    def gaussians(self) -> list["FittedGaussian"]:
+        """The Gaussians that `map_gaussians` would change."""
+        found: list[FittedGaussian] = []
+
+        def note(gaussian: "FittedGaussian") -> Distribution:
+            found.append(gaussian)
+            return gaussian
+
+        self.map_gaussians(note)
+        return found
+
+    def within(self, bounds: Array) -> "Distribution":
+        """A copy whose imputations keep within the 2 x p `bounds`."""
+        return self._map_parts(lambda part: part.within(bounds))
 
     def with_fences(self, fences: Array) -> "Distribution":
         """A copy that tests entries outside the 2 x p `fences` for being outliers."""
         return self.map_gaussians(lambda gaussian: replace(gaussian, fences=fences))
+
+    def _map_parts(self, change: Callable[["Distribution"], "Distribution"]) -> Self:
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        changed = {
+            name: change(part) for name, part in parts.items() if isinstance(part, Distribution)
+        }
+        return replace(self, **changed)

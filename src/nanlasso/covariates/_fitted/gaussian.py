@@ -10,7 +10,7 @@ from ..._inputs.parsed import Table
 from ..._kernels.gaussian import columns as kernel
 from ..._util.moments import as_block, reciprocal, subset
 from ..._util.threads import even_blocks, row_blocks
-from ..._util.types import Array, Indices
+from ..._util.types import Array, Indices, Mask
 from ..._util.validation import require, require_array
 from .._laws.base import Law
 from .._outliers.guard import Guard
@@ -40,9 +40,6 @@ class FittedGaussian(Distribution):
     #: Factors that bring the law's conditional standard deviations, in its own order, into line
     #: with the errors seen in training. The results are capped at 1. None leaves them as they are.
     spread: Array | None = None
-    #: A second model, which has this share in an average of the two.
-    partner: "FittedGaussian | None" = None
-    share: float = 0.0
 
     def validate(self) -> None:
         p = len(self.mean)
@@ -53,13 +50,16 @@ class FittedGaussian(Distribution):
             if limits is not None:
                 require_array(limits, (2, p), "fences or bounds", finite=False)
         size = self.law.n_features
-        require(self._index.shape == (size,), "columns")
-        require(0 < size == len(np.intersect1d(self._index, np.arange(p))), "columns")
+        require(self.index.shape == (size,), "columns")
+        require(0 < size == len(np.intersect1d(self.index, np.arange(p))), "columns")
         require_array(self._spread, (size,), "spread")
         require((self._spread >= 0).all(), "spread")
 
     def map_gaussians(self, change: Callable[["FittedGaussian"], Distribution]) -> Distribution:
         return change(self)
+
+    def within(self, bounds: Array) -> Distribution:
+        return replace(self, bounds=narrowed(self.bounds, bounds))
 
     @property
     def n_features(self) -> int:
@@ -68,24 +68,25 @@ class FittedGaussian(Distribution):
     def marginal_std(self) -> Array:
         return self.scale
 
-    def with_fences(self, fences: Array) -> "FittedGaussian":
-        return replace(
-            self, fences=fences, partner=self.partner and self.partner.with_fences(fences)
-        )
-
     def blocks(self, n_rows: int) -> list[slice]:
         """The rows in blocks of the size that the laws ask for, or if those are few, equal ones."""
-        entries = max(self.law.block_entries, (self.partner or self).law.block_entries)
+        entries = self.law.block_entries
         p = len(self.mean)
         return (even_blocks if n_rows * p < 8 * entries else row_blocks)(n_rows, p, entries)
 
     @cached_property
-    def _index(self) -> np.ndarray:
+    def index(self) -> Indices:
+        """The column behind each of the law's."""
         return np.arange(len(self.mean)) if self.columns is None else self.columns
 
     @cached_property
+    def units(self) -> Array:
+        """What 1 is worth in each column, for a deviation from the law's conditional mean."""
+        return self._in_units(self._spread[None])[0]
+
+    @cached_property
     def _selection(self) -> np.ndarray | None:
-        return subset(self._index, len(self.mean))
+        return subset(self.index, len(self.mean))
 
     @cached_property
     def _position(self) -> np.ndarray | None:
@@ -93,7 +94,7 @@ class FittedGaussian(Distribution):
         if self._selection is None:
             return None
         position = np.zeros(len(self.mean), dtype=np.intp)
-        position[self._index] = np.arange(len(self._index))
+        position[self.index] = np.arange(len(self.index))
         return position
 
     @cached_property
@@ -102,7 +103,7 @@ class FittedGaussian(Distribution):
 
     @cached_property
     def _spread(self) -> Array:
-        return np.ones(len(self._index)) if self.spread is None else self.spread
+        return np.ones(len(self.index)) if self.spread is None else self.spread
 
     @cached_property
     def _guard(self) -> Guard | None:
@@ -118,17 +119,13 @@ class FittedGaussian(Distribution):
 
     @cached_property
     def _limits(self) -> Array:
-        return np.repeat([[-FARTHEST], [FARTHEST]], len(self._index), axis=1)
+        return np.repeat([[-FARTHEST], [FARTHEST]], len(self.index), axis=1)
 
     def impute(self, block: Table, out: Array) -> None:
         X = as_block(block.values, out)
         Z = self._standardise(X)
         (self._guard.fill if self._guard else self._fill_trusting)(Z)
         kernel.complete(X, self._position, self.mean, self.scale, self._bounds, Z, out)
-        if self.partner:
-            other = np.empty(out.shape)
-            self.partner.impute(block, other)
-            out -= self.share * (out - other)  # exactly nothing, where the entry is observed
 
     def std(self, block: Table) -> Array:
         """Each missing entry's standard deviation given its row without outliers."""
@@ -137,18 +134,25 @@ class FittedGaussian(Distribution):
         deviations = np.sqrt(self.law.variances(unknown)) * self._spread
         if self.spread is not None:
             np.minimum(deviations, 1, out=deviations)
-        own = self._in_units(deviations) * np.isnan(block.values)
-        return own + self.share * (self.partner.std(block) - own) if self.partner else own
+        return self._in_units(deviations) * np.isnan(block.values)
+
+    def outliers(self, X: np.ndarray) -> Mask:
+        """The observed entries that the rest of their row contradicts."""
+        found = np.zeros(X.shape, bool)
+        if self._guard:
+            Z = self._standardise(X)
+            observed = ~np.isnan(Z)
+            rows = np.flatnonzero(kernel.beyond(Z, self._guard.fences).any(axis=1))
+            found[np.ix_(rows, self.index)] = self._guard.fill(Z[rows]) & observed[rows]
+        return found
 
     def contrast_variances(self, block: Table, coef: Array) -> Array:
-        contrast = (coef * self.scale)[self._index] * self._spread
-        own = self.law.contrast_variances(np.isnan(self._standardise(block.values)), contrast)
-        other = self.partner.contrast_variances(block, coef) if self.partner else own
-        return own + self.share * (other - own)
+        contrast = (coef * self.scale)[self.index] * self._spread
+        return self.law.contrast_variances(np.isnan(self._standardise(block.values)), contrast)
 
     def contrast_covariances(self, block: Table, coef: Array) -> Array:
         unknown = np.isnan(self._standardise(block.values))
-        contrast = (coef * self.scale)[self._index] * self._spread
+        contrast = (coef * self.scale)[self.index] * self._spread
         return self._in_units(self.law.solve(unknown, unknown * contrast) * self._spread)
 
     def draw(self, block: Table, rng: np.random.Generator) -> Array:
@@ -166,12 +170,19 @@ class FittedGaussian(Distribution):
         """`law.fill`, if it cannot overflow."""
         if (far := kernel.beyond(Z, self._limits)).any():
             raise ValueError(
-                f"X has a value in column {self._index[far.any(axis=0).argmax()]} that is over "
+                f"X has a value in column {self.index[far.any(axis=0).argmax()]} that is over "
                 f"{FARTHEST:.0e} standard deviations from the mean. Use NaN if it marks a gap."
             )
         self.law.fill(Z)
 
     def _standardise(self, X: np.ndarray) -> Array:
-        Z = np.empty((len(X), len(self._index)))
+        Z = np.empty((len(X), len(self.index)))
         kernel.standardise(as_block(X), self._selection, self.mean, self._gain, Z)
         return Z
+
+
+def narrowed(first: Array | None, second: Array) -> Array:
+    """The intersection of two sets of bounds."""
+    if first is None:
+        return second
+    return np.array([np.maximum(first[0], second[0]), np.minimum(first[1], second[1])])

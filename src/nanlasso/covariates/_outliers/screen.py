@@ -22,6 +22,10 @@ SAMPLE_ROWS = 4096
 PARTNERS = 8
 WINDOW = 2048
 LEAST_CORRELATION = 0.3
+#: Or by a column that is far in this many of the same rows, if it is nearer than a wrong unit or a
+#: code such as -999 would put it.
+RECURRING_ROWS = 2
+FARTHEST_RECURRING = 20.0
 
 
 @np.errstate(over="ignore", invalid="ignore")  # values that large are refused later
@@ -93,7 +97,25 @@ def _explained(
     trusted = support[np.arange(len(rows)), np.where(witnesses > 2, -2, -1)]
     in_proportion = (np.abs(own) / FAR) ** (2 / 3) <= trusted
     explained = in_proportion | (_crowded(rows, len(X)) & (support[:, -1] > FAR))
+    explained |= _recurring(X, rows, columns, np.abs(own) < FARTHEST_RECURRING)
     return explained & ~_outlying_row(X, rows, np.abs(own))
+
+
+def _recurring(X: np.ndarray, rows: np.ndarray, columns: np.ndarray, eligible: Mask) -> Mask:
+    """Whether each far entry's column is far together with another, in several rows.
+
+    Such rows are a rare kind of case, whether or not the columns correlate elsewhere.
+    """
+    (far_rows, row), (far_columns, column) = (
+        np.unique(each, return_inverse=True) for each in (rows, columns)
+    )
+    far = np.zeros((len(far_rows), len(far_columns)), np.float32)
+    far[row, column] = eligible
+    counts, together = far.sum(axis=0), far.T @ far
+    linked = (together >= RECURRING_ROWS) & (2 * together > np.maximum.outer(counts, counts) * 0.5)
+    np.fill_diagonal(linked, False)
+    witnesses = far + np.isnan(X[np.ix_(far_rows, far_columns)])
+    return eligible & (witnesses @ linked > 0)[row, column]
 
 
 def _outlying_row(X: np.ndarray, rows: np.ndarray, distances: Array) -> Mask:

@@ -1,0 +1,1 @@
+"""Kernels for mixtures and for censored entries."""

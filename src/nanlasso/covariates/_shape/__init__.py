@@ -1,0 +1,1 @@
+"""Columns that are not Gaussian: transforms, mixtures, bounds and levels."""

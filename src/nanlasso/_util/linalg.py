@@ -87,6 +87,23 @@ def inverse_from(L: np.ndarray) -> np.ndarray:
     return out
 
 
+def principal_rows(A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues of A'A above rounding, and orthogonal rows B with B'B = A'A.
+
+    B depends on A only through A'A, so A's own rows cannot be read from it.
+    """
+    if len(A) > A.shape[1]:
+        values, vectors = np.linalg.eigh(cross_product(A).astype(np.float64))
+        B = (vectors * np.sqrt(np.maximum(values, 0))).T.astype(A.dtype)
+    else:
+        values, vectors = np.linalg.eigh(cross_product(A.T).astype(np.float64))
+        B = product(np.ascontiguousarray(vectors.T, A.dtype), A)
+    first = min(np.sum(values <= 10 * np.finfo(A.dtype).eps * values[-1]), len(values) - 1)
+    B = B[first:]
+    B *= np.copysign(1, B.sum(axis=1, keepdims=True))
+    return values[first:], np.ascontiguousarray(B)
+
+
 def orthonormal(A: np.ndarray) -> np.ndarray:
     """Q in A = Q R. A tall A is factorised by blocks that stay in cache, and then their R's are."""
     blocks = even_blocks(len(A), 1, max(2048, 8 * A.shape[1]))

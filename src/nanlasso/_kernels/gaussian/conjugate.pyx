@@ -6,8 +6,6 @@ only the gaps, which are packed row after row.
 
 import numpy as np
 
-from libc.math cimport NAN
-
 from ..common.blas cimport real
 
 
@@ -56,22 +54,18 @@ cdef class Descent:
             for i in range(P.shape[0]):
                 before = self.size[i]
                 if before > self.goal[i]:
-                    if not self.move(i, &PK[i, 0]):
-                        self.size[i] = NAN  # which neither goes on nor has settled
-                        continue
-                    self.size[i] = self.residual_size(i)
+                    self.size[i] = self.residual_size(i) if self.move(i, &PK[i, 0]) else 0
                     self.turn(i, self.size[i] / before, &P[i, 0])
                     going += self.size[i] > self.goal[i]
         return going
 
     def solution(self, real[:, ::1] P):
-        """Overwrite the directions with x, which is 0 on O. Returns the rows that settled."""
+        """Overwrite the directions with x, which is zero on observed entries."""
         cdef Py_ssize_t i, k
         with nogil:
             for i in range(P.shape[0]):
                 for k in range(self.start[i], self.start[i + 1]):
                     P[i, self.column[k]] = self.x[k]
-        return np.less_equal(self.size, self.goal)
 
     cdef double residual_size(self, Py_ssize_t i) noexcept nogil:
         """r' diag(K)^-1 r"""

@@ -11,6 +11,8 @@ import numpy as np
 
 from libc.math cimport NAN, log
 from libc.string cimport memset
+from nanlasso_blas_int cimport blas_int
+from scipy.linalg.cython_blas cimport dtrmm, strmm
 
 from ..common.blas cimport dot, potrf, potri, real, syrk, trsm, trsv
 
@@ -34,6 +36,24 @@ cdef double factorise(Py_ssize_t m, real* R) noexcept nogil:
     return total
 
 
+cdef void invert_triangle(blas_int m, real* R, blas_int stride) noexcept nogil:
+    """R = R^-1, by halves, which leaves nearly all the work to `trmm`."""
+    cdef blas_int half = m // 2, rest = m - half
+    cdef real* corner = R + <Py_ssize_t>half * stride
+    cdef real one = 1, minus = -1
+    if m == 1:
+        R[0] = 1 / R[0]
+        return
+    invert_triangle(half, R, stride)
+    invert_triangle(rest, corner + half, stride)
+    if real is double:
+        dtrmm("L", "U", "N", "N", &half, &rest, &minus, R, &stride, corner, &stride)
+        dtrmm("R", "U", "N", "N", &half, &rest, &one, corner + half, &stride, corner, &stride)
+    else:
+        strmm("L", "U", "N", "N", &half, &rest, &minus, R, &stride, corner, &stride)
+        strmm("R", "U", "N", "N", &half, &rest, &one, corner + half, &stride, corner, &stride)
+
+
 def condition(
     const real[:, ::1] K, const unsigned char[:, ::1] masks, const Py_ssize_t[::1] starts,
     const Py_ssize_t[::1] rows, double[::1] log_dets, const double[:, ::1] B, double[:, ::1] X,
@@ -43,7 +63,7 @@ def condition(
 
     - x_M = K_MM^-1 b_M for each row;
     - the lower triangle of total_MM += weights[k] K_MM^-1, which needs K in float64;
-    - diagonals[k]_M = diag(K_MM^-1), which does too.
+    - diagonals[k]_M = diag(K_MM^-1), from zero, and not together with the last.
     """
     cdef Py_ssize_t k, i, a, b, m, longest = np.count_nonzero(masks[masks.shape[0] - 1])
     cdef bint solves = B is not None, sums = total is not None, lists = diagonals is not None
@@ -65,13 +85,16 @@ def condition(
                 for a in range(m):
                     X[rows[i], M[a]] = x[a]
             if real is double:
-                if sums or lists:
+                if sums:
                     potri(m, &R[0], m)
-                for a in range(m if sums else 0):
+                    for a in range(m):
+                        for b in range(a + 1):
+                            total[M[a], M[b]] += weights[k] * R[a * m + b]
+            if lists:
+                invert_triangle(m, &R[0], m)
+                for a in range(m):
                     for b in range(a + 1):
-                        total[M[a], M[b]] += weights[k] * R[a * m + b]
-                for a in range(m if lists else 0):
-                    diagonals[k, M[a]] = R[a * m + a]
+                        diagonals[k, M[b]] += R[a * m + b] * R[a * m + b]
 
 
 def condition_low_rank(

@@ -59,9 +59,9 @@ class Sample:
 
     def is_informative(self) -> bool:
         """Whether the missing entries depend on the values of other columns."""
-        rows = slice(0, self.n_rows, -(-self.n_rows // dependence.MOST_ROWS))
+        rows = slice(0, self.n_rows, dependence.row_step(self.n_rows, self.rate))
         Z = np.where(self.missing[:, rows], np.nan, self.Z[:, rows]).T
-        return dependence.is_informative(Z, self.rate)
+        return bool(dependence.driving(Z, self.rate).any())
 
     @property
     def n_rows(self) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._util.threads import BLOCK_ENTRIES
 from ..._util.types import Array, Mask
-from .conjugate import conjugate_gradients
+from .conjugate import rough_solve
 
 
 class Law(ABC):
@@ -38,7 +38,7 @@ class Law(ABC):
 
     def solve_roughly(self, missing: Mask, B: np.ndarray) -> np.ndarray:
         """`solve` to a digit or so, for an iteration that makes up the rest in its next steps."""
-        return conjugate_gradients(self, missing, B, 0.05, 12, stragglers=0.1)[0]
+        return rough_solve(self, missing, B, 0.05, 12)
 
     @abstractmethod
     def root_times(self, Z: np.ndarray) -> Array:

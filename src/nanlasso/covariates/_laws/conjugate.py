@@ -1,4 +1,4 @@
-"""Iterative solves on each row's missing entries, for any law."""
+"""Conjugate gradients on each row's missing entries, for the inner loops of estimation."""
 
 from typing import TYPE_CHECKING
 
@@ -11,25 +11,24 @@ from ..._util.types import Mask
 if TYPE_CHECKING:
     from .base import Law
 
+#: The share of the rows that are not waited for.
+STRAGGLERS = 0.2
 
-def conjugate_gradients(
-    law: "Law",
-    missing: Mask,
-    B: np.ndarray,
-    tolerance: float,
-    max_steps: int,
-    stragglers: float = 0,
-) -> tuple[np.ndarray, Mask]:
-    """x_M = K_MM^-1 b_M for each row in the precision of B, and whether it met `tolerance`.
 
-    It may stop with a share `stragglers` of the rows short of that relative residual.
-    With none, a row's answer does not depend on the other rows.
+def rough_solve(
+    law: "Law", missing: Mask, B: np.ndarray, tolerance: float, max_steps: int
+) -> np.ndarray:
+    """A few steps towards x_M = K_MM^-1 b_M for each row, in the precision of B.
+
+    It stops once most rows are within the relative `tolerance`, or the steps run out. So it serves
+    only inside an iteration that recomputes its residual, and never gives a final answer.
     """
     descent = Descent(missing, law.precision_diagonal())
     P = np.zeros(B.shape, B.dtype)
     descent.begin(B, P, tolerance)
     for _ in range(max_steps):
         checkpoint()
-        if descent.step(law.precision_times(P), P) <= stragglers * len(P):
+        if descent.step(law.precision_times(P), P) <= STRAGGLERS * len(P):
             break
-    return P, descent.solution(P)
+    descent.solution(P)
+    return P

@@ -69,16 +69,19 @@ class DenseLaw(Law):
     def variances(self, missing: Mask) -> Array:
         patterns = Patterns(missing)
         diagonals = np.zeros(patterns.masks.shape)
-        patterns.condition(self._double, diagonals=diagonals)
+        self._condition(patterns, None, diagonals)
         return patterns.by_row(diagonals)
 
     def solve(self, missing: Mask, B: Array) -> Array:
         B = np.ascontiguousarray(B)
         patterns = Patterns(missing & ((B != 0) & missing).any(axis=1, keepdims=True))
+        return self._condition(patterns, B, None)
+
+    def _condition(self, patterns: Patterns, B: Array | None, diagonals: Array | None) -> Array:
         try:
-            return patterns.condition(self.precision, B)[1]
+            return patterns.condition(self.precision, B, diagonals=diagonals)[1]
         except np.linalg.LinAlgError:  # which float32 alone may have caused
-            return patterns.condition(self._double, B)[1]
+            return patterns.condition(self._double, B, diagonals=diagonals)[1]
 
     def root_times(self, Z: Array) -> Array:
         return Z @ self._root.T

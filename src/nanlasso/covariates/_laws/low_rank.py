@@ -6,18 +6,21 @@ from typing import Self
 import numpy as np
 
 from ..._kernels.gaussian import triangular
-from ..._util.linalg import cholesky, cross_product
-from ..._util.threads import BLOCK_ENTRIES, even_blocks, parallel_map
-from ..._util.types import Array, Mask
+from ..._util.linalg import cholesky, cross_product, principal_rows
+from ..._util.threads import BLOCK_ENTRIES, checkpoint, even_blocks, parallel_map
+from ..._util.types import Array, Indices, Mask
 from ..._util.validation import require, require_array
 from .base import Law, without_gaps
-from .conjugate import conjugate_gradients
 from .patterns import Patterns
 
 #: Up to this rank a factorisation for each row is quicker than conjugate gradients.
 DIRECT_RANK = 100
 #: The relative residual of those, which is far below any statistical error.
 TOLERANCE = 1e-4
+#: A row's variances are exact while the rank times its share of missing entries is below this.
+#: Past it they would cost over four times its means, and are approximated.
+EXACT_RANK = 60
+WEIGHT_STEPS = 12
 
 
 class LowRankLaw(Law):
@@ -26,7 +29,9 @@ class LowRankLaw(Law):
     Nothing is p x p. A very large V may be float32.
     """
 
-    def __init__(self, inverse_noise: np.ndarray, V: np.ndarray) -> None:
+    def __init__(self, inverse_noise: np.ndarray, V: np.ndarray, orthogonal: bool = False) -> None:
+        """`orthogonal` promises that the rows of V D^1/2 are."""
+        self.orthogonal = orthogonal
         self.inverse_noise, self.n_features = inverse_noise, len(inverse_noise)
         self._noise = 1 / inverse_noise.astype(np.float64)
         self.V = V
@@ -50,6 +55,16 @@ class LowRankLaw(Law):
         parallel_map(whiten, even_blocks(W.shape[1], len(W), 4 * BLOCK_ENTRIES))
         return cls(root**2, W)
 
+    @classmethod
+    def from_rows(cls, noise: Array, W: np.ndarray) -> Self:
+        """The same law in its eigenvectors, which keep no trace of W's rows. W is overwritten."""
+        root = (noise**-0.5).astype(W.dtype)
+        W *= root
+        values, V = principal_rows(W)
+        V *= root
+        V /= np.sqrt(1 + values).astype(V.dtype)[:, None]
+        return cls(root**2, V, orthogonal=True)
+
     @property
     def block_entries(self) -> int:
         """Enough rows that a product with a large V is not limited by reading it."""
@@ -70,28 +85,52 @@ class LowRankLaw(Law):
         missing = np.isnan(Z)
         rows = np.flatnonzero(missing.any(axis=1))
         block, missing = without_gaps(Z[rows]), missing[rows]
-        if len(self.V) > DIRECT_RANK:
-            block -= self.solve(missing, self.precision_times(block))
-        else:
-            # z_M = D_M V_M' (I - V_M D_M V_M')^-1 V z, with z_M = 0 on the right.
-            block += self._through_core(missing, block)
+        # z_M = D_M V_M' (I - V_M D_M V_M')^-1 V z, with z_M = 0 on the right.
+        block += self._through_core(missing, block)
         Z[rows] = block
 
     def variances(self, missing: Mask) -> Array:
-        patterns = Patterns(missing)
+        costly = len(self.V) * np.count_nonzero(missing, axis=1) > EXACT_RANK * self.n_features
+        costly &= self.orthogonal
+        patterns = Patterns(missing & ~costly[:, None])
         diagonals = np.zeros(patterns.masks.shape)
-        patterns.condition_low_rank(self._loadings, diagonals=diagonals)
-        return patterns.by_row(diagonals * self._noise)
+        if len(diagonals):
+            patterns.condition_low_rank(self._loadings, diagonals=diagonals)
+        out = patterns.by_row(diagonals)
+        if costly.any():
+            out[costly] = self._typical_inflations(missing[costly])
+        return out * self._noise
+
+    def _typical_inflations(self, missing: Mask) -> Array:
+        """diag(K_MM^-1) / diag(D_M) = 1 + diag(U_M A^-1 U_M'), for A = I - U_M'U_M of high rank.
+
+        A is close to diagonal here. Random-matrix theory replaces the rest by a weight w on the
+        observed columns, in place of their share f: with d the mean of u'A^-1 u over all columns,
+        f - w = d w (1 - w). This is a deterministic equivalent (Hachem, Loubaton and Najim 2007).
+        """
+        squares, values = self._squared_loadings
+        seen = ~missing
+        mass = seen.astype(squares.dtype) @ squares.T
+        unexplained = np.maximum(1 - values, np.finfo(squares.dtype).eps)
+        f = w = seen.mean(axis=1, keepdims=True) + 1e-12
+        for _ in range(WEIGHT_STEPS):
+            inverse = 1 / (unexplained + w / f * mass)
+            d = inverse @ values[:, None] / self.n_features
+            w = 2 * f / (1 + d + np.sqrt(np.maximum((1 + d) ** 2 - 4 * d * f, 0)))
+        own = inverse.astype(squares.dtype) @ squares
+        return missing * (1 + own / np.maximum(1 - w * own, 1 - w))
+
+    @cached_property
+    def _squared_loadings(self) -> tuple[np.ndarray, Array]:
+        """The squares of U', and their sums, which are the eigenvalues of U'U."""
+        squares = np.square(self.V)
+        squares /= self.inverse_noise
+        return squares, squares.sum(axis=1, dtype=np.float64)
 
     def solve(self, missing: Mask, B: Array) -> Array:
-        if len(self.V) > DIRECT_RANK:
-            B = np.ascontiguousarray(B, self.V.dtype)
-            X, settled = conjugate_gradients(self, missing, B, TOLERANCE, len(self.V))
-            X = X.astype(np.float64, copy=False)
-            if not settled.all():
-                X[~settled] = self._solve_directly(missing[~settled], B[~settled])
-            return X
-        return self._solve_directly(missing, B)
+        """By Woodbury's identity, K_MM^-1 = D_M + D_M V_M' (I - V_M D_M V_M')^-1 V_M D_M."""
+        weighted = missing * (B * self._noise)
+        return weighted + self._through_core(missing, weighted)
 
     def root_times(self, Z: Array) -> Array:
         U = self._loadings
@@ -100,7 +139,7 @@ class LowRankLaw(Law):
     def precision_times(self, Z: np.ndarray) -> np.ndarray:
         Z = Z.astype(self.V.dtype, copy=False)
         product = Z * self.inverse_noise
-        product -= Z.dot(self.V.T) @ self.V  # `@` holds the GIL if its result is small
+        product -= Z.dot(self.V.T) @ self.V
         return product
 
     def precision_diagonal(self) -> Array:
@@ -116,13 +155,45 @@ class LowRankLaw(Law):
         slack = 1 + 100 * np.finfo(V.dtype).eps
         cholesky(slack * np.eye(len(V)) - (V / inverse_noise) @ V.T)
 
-    def _solve_directly(self, missing: Mask, B: Array) -> Array:
-        """By Woodbury's identity, K_MM^-1 = D_M + D_M V_M' (I - V_M D_M V_M')^-1 V_M D_M."""
-        weighted = missing * (B * self._noise)
-        return weighted + self._through_core(missing, weighted)
+    def _through_core(self, missing: Mask, Z: Array) -> np.ndarray:
+        """D_M V_M' A^-1 V z for each row, with the core A = I - V_M D_M V_M'."""
+        V, weights = self.V, missing * self._noise.astype(self.V.dtype)
+        T = Z.astype(V.dtype, copy=False).dot(V.T)  # `@` holds the GIL if its result is small
+        left = self._iterate(missing, weights, T) if len(V) > DIRECT_RANK else slice(None)
+        if len(exact := T[left].astype(np.float64, copy=False)):
+            Patterns(missing[left]).condition_low_rank(self._loadings, exact)
+            T[left] = exact
+        weights *= T @ V
+        return weights
 
-    def _through_core(self, missing: Mask, Z: Array) -> Array:
-        """D_M V_M' (I - V_M D_M V_M')^-1 V z, for each row"""
-        T = Z.dot(self.V.T)
-        Patterns(missing).condition_low_rank(self._loadings, T)
-        return T @ self.V * self._noise * missing
+    def _iterate(self, missing: Mask, weights: np.ndarray, T: np.ndarray) -> Indices:
+        """t = A^-1 t by conjugate gradients, preconditioned by diag(A), for each row by itself.
+
+        Returns the rows that did not settle, which are left as they were.
+        """
+        V, tiny = self.V, np.finfo(T.dtype).eps
+        diagonal = np.maximum(1 - missing.astype(T.dtype) @ self._squared_loadings[0].T, tiny)
+        rows, x, residual, direction = np.arange(len(T)), 0 * T, T.copy(), T / diagonal
+        size = np.einsum("ik,ik->i", residual, direction)
+        goal = TOLERANCE**2 * size
+        for _ in range(len(V) // 2):
+            if not (going := ~(size <= goal)).all():
+                T[rows[~going]] = x[~going]
+                rows, x, residual, direction, size, goal, diagonal, weights = (
+                    each[going]
+                    for each in (rows, x, residual, direction, size, goal, diagonal, weights)
+                )
+            if not len(rows):
+                break
+            checkpoint()
+            spread = direction @ V
+            spread *= weights
+            image = direction - spread.dot(V.T)
+            step = (size / np.maximum(np.einsum("ik,ik->i", direction, image), tiny * size))[
+                :, None
+            ]
+            x += step * direction
+            residual -= step * image
+            before, size = size, np.einsum("ik,ik->i", residual, residual / diagonal)
+            direction = residual / diagonal + (size / before)[:, None] * direction
+        return rows

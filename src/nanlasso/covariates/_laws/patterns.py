@@ -60,7 +60,7 @@ class Patterns:
 
         The last two are empty without `B` and without `weights`, which has one for each pattern.
         `diagonals` receives each pattern's diag(K_MM^-1), and `out` the solutions, on M alone.
-        K may be float32 if only B is given.
+        K may be float32 unless there are weights.
         """
         log_dets = np.empty(len(self.sizes))
         X = np.zeros((0, 0) if B is None else B.shape) if out is None else out

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._inputs.matrices import csr_parts
 from ..._kernels.gaussian import plugin
+from ..._util.linalg import principal_rows
 from ..._util.moments import Moments, reciprocal, standardised
 from ..._util.threads import checkpoint, parallel_map, row_blocks
 from ..._util.types import Array, Mask
@@ -17,7 +18,7 @@ from .base import Law
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-#: Past this many columns the data is kept, and each covariance is computed when it is needed.
+#: Past this many columns, and more than the rows, each covariance is computed when it is needed.
 LARGEST_TABLE = 5000
 #: The chance that columns which share one missing rate are given their own.
 SIGNIFICANCE = 1e-6
@@ -30,19 +31,24 @@ class PluginLaw(Law):
     S, a variance could be negative.
     """
 
-    def __init__(self, graph: "csr_array", table: Array, error: float) -> None:
-        """`table` is S or, past `LARGEST_TABLE`, its root. `error` is an entry's standard error."""
+    def __init__(
+        self, graph: "csr_array", table: Array, error: float, square: bool = False
+    ) -> None:
+        """`table` is S if it is `square` or within `LARGEST_TABLE`, and else has table table' = S.
+
+        `error` is the standard error of an entry of S.
+        """
         from scipy.sparse import eye_array
 
         self.graph, self.n_features = graph, len(table)
+        self.square = square or len(table) <= LARGEST_TABLE
         # With a loop at each node no array is empty.
         self._graph = csr_parts((graph + eye_array(len(table), dtype=bool)).tocsr())
         self.table, self.error = np.ascontiguousarray(table), error
 
     def condition(self, Z: Array) -> tuple[Array, int]:
         """Fill Z. Returns the variances, and the number of gaps whose system was regularised."""
-        is_square = len(self.table) <= LARGEST_TABLE
-        blankets = plugin.Blankets(*self._graph[:2], self.table, is_square, self.error)
+        blankets = plugin.Blankets(*self._graph[:2], self.table, self.square, self.error)
         variances, count = np.zeros(Z.shape), 0
         for row, out in zip(Z, variances, strict=True):
             checkpoint()
@@ -89,7 +95,7 @@ class PluginLaw(Law):
     def validate(self) -> None:
         p = self.n_features
         require_symmetric(self.graph, p, "graph")
-        require_array(self.table, (p, p if p <= LARGEST_TABLE else None), "covariance")
+        require_array(self.table, (p, p if self.square else None), "covariance")
         # Within these limits the search for a ridge ends.
         require(1e-20 < self.error < 1e20 and np.abs(self.table).max() < 1e20, "covariance")
 
@@ -108,16 +114,16 @@ def fit_plugin(X: np.ndarray, moments: Moments, graph: "csr_array") -> tuple[Fit
         Z = standardised(X[rows], moments.mean, scale * fraction * np.sqrt(n))
         return np.nan_to_num(Z, copy=False).T
 
-    if p <= LARGEST_TABLE:
+    if square := p <= max(LARGEST_TABLE, n):
         table = np.zeros((p, p))
         for rows in row_blocks(n, p, 256 * max(p, 4096)):
             checkpoint()
             block = root(rows)
             table += block @ block.T
     else:
-        table = root(slice(None))
+        table = principal_rows(root(slice(None)).T)[1].T
     typical = np.median(fraction[fraction > 0]) if fraction.any() else 1.0
-    law = PluginLaw(graph, table, float(1 / (typical * np.sqrt(n))))
+    law = PluginLaw(graph, table, float(1 / (typical * np.sqrt(n))), square)
     counts = parallel_map(
         lambda rows: law.condition(standardised(X[rows], moments.mean, scale))[1], row_blocks(n, p)
     )

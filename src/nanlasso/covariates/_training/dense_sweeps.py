@@ -8,19 +8,25 @@ from ..._util.threads import parallel_map
 from ..._util.types import Array
 from .._fitted.gaussian import FittedGaussian
 from .._laws.base import Law
-from .._laws.conjugate import conjugate_gradients
+from .._laws.conjugate import rough_solve
 from .._laws.dense import DenseLaw
 from .._laws.low_rank import LowRankLaw
+from .._laws.patterns import Patterns
 from .calibration import spread
 from .completion import Completion
 from .sample import Training
 
-#: With more columns than this, the covariance is kept as the rows themselves.
+#: With more columns than this, there is no p x p array.
 MOST_COLUMNS = 5000
 LEAST_SHRINKAGE = 1e-6
 MOST_SWEEPS = 20
 #: Stepping past each row's new imputation makes up for the drag of the other rows' old ones.
 OVERSHOOT = 1.25
+#: Conjugate gradients take about this many steps over the root of the shrinkage.
+STEPS = 5
+#: Products in float32 round differently for one row and for a batch, so the n x n form keeps to
+#: float64 up to this size.
+DOUBLE_ENTRIES = 1e6
 
 
 class DenseSweeps(Completion):
@@ -76,7 +82,7 @@ class DenseSweeps(Completion):
         if self.shrinkage < max(3e-4, 1e-6 * self.training.p):
             self.rows = self.rows.astype(np.float64, copy=False)
         self.rest()
-        self.law = law = self._shrunk_law(self._is_wide(1.5), self.rows.dtype)
+        self.law = law = self._working_law()
 
         overshoot = 1 if last or self._is_wide(3) else OVERSHOOT
 
@@ -85,7 +91,7 @@ class DenseSweeps(Completion):
             # that only rescales the plain correction y = K_MM^-1 u_M.
             x = self.rows[part]
             u = law.precision_times(x)
-            y = conjugate_gradients(law, self.missing[part], u, 0.3, 6, stragglers=0.25)[0]
+            y = rough_solve(law, self.missing[part], u, 0.3, 6)
             y *= (overshoot / (self._slack(x, u) + self._leverage(u, y)))[:, None]
             x -= y
 
@@ -103,14 +109,10 @@ class DenseSweeps(Completion):
         if self.training.hides_much:
             self.sweep(last=True)
         self.rest()
-        # Products in float32 round differently for one row and for a batch, so the n x n form
-        # keeps to float64 until its size forbids.
-        wide = self._is_wide(3)
-        double = wide and self.rows.size < 4e6
         variances = self.column_sums(lambda x: np.einsum("ij,ij->j", x, x)) / len(self.rows)
         scale = np.sqrt(variances + self.rate * self._typical_loss())
         self.rows /= scale.astype(self.rows.dtype)
-        law = self._shrunk_law(wide, np.dtype(np.float64) if double else self.rows.dtype, scale)
+        law = self._final_law(self._ridge() / scale**2)
         guess = self._residual_variances(law)
         factors = spread(self.training, law, scale, self.hidden_errors, guess)
         return self.training.estimate(law, self.centre, scale, factors)
@@ -125,16 +127,31 @@ class DenseSweeps(Completion):
         n, p = self.rows.shape
         return p > min(ratio * n, max(n, 3000), MOST_COLUMNS)
 
-    def _shrunk_law(self, wide: bool, dtype: np.dtype, scale: Array | float = 1.0) -> Law:
-        """The law of S + D, which is the shrunk covariance up to a factor of 1 - g."""
-        n, p = self.rows.shape
-        D = (self.rate * self.lost + self.shrinkage / (1 - self.shrinkage)) / scale**2
-        if wide:
-            return LowRankLaw.from_covariance(D, np.divide(self.rows, n**0.5, dtype=dtype))
+    def _ridge(self) -> Array:
+        """The D for which S + D is the shrunk covariance, up to a factor of 1 - g."""
+        return self.rate * self.lost + self.shrinkage / (1 - self.shrinkage)
+
+    def _working_law(self) -> Law:
+        if self._is_wide(1.5):
+            return LowRankLaw.from_covariance(self._ridge(), self.rows / len(self.rows) ** 0.5)
+        return self._square_law(self._ridge())
+
+    def _square_law(self, D: Array) -> Law:
         S = cross_product(self.rows)
-        S /= n
-        S[np.diag_indices(p)] += D
+        S /= len(self.rows)
+        S[np.diag_indices(len(D))] += D
         return DenseLaw.from_covariance(S)
+
+    def _final_law(self, D: Array) -> Law:
+        """In the form that imputes sooner: by a factor for each pattern, or by iteration."""
+        n, p = self.rows.shape
+        # A factorisation runs at half the speed of a product. Less shrinkage takes more steps.
+        factors = 2 * np.sum(Patterns(self.missing).sizes ** 3.0) / 3
+        iteration = 4.0 * n * min(n, p) * p * STEPS / np.sqrt(self.shrinkage)
+        if not self._is_wide(3) and factors < iteration:
+            return self._square_law(D)
+        dtype = np.float64 if self.rows.size < DOUBLE_ENTRIES else self.rows.dtype
+        return LowRankLaw.from_rows(D, np.divide(self.rows, n**0.5, dtype=dtype))
 
     def _leverage(self, A: np.ndarray, B: np.ndarray) -> np.ndarray:
         return np.einsum("ij,ij->i", A, B) / len(self.rows)

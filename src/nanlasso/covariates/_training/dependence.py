@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..._util.types import Array
 from .._laws.base import without_gaps
 
 #: The chance that entries which are missing completely at random are taken for informative. That
@@ -13,19 +14,24 @@ MOST_ROWS, FEWEST_ROWS = 2048, 256
 MOST_PRODUCTS = 5e7
 
 
-def is_informative(Z: np.ndarray, rate: np.ndarray) -> bool:
-    """Whether some column's values, or their sizes, differ between rows with and without another.
+def row_step(n: int, rate: np.ndarray) -> int:
+    """The test reads every so many of n rows."""
+    pairs = len(rate) * max(int(np.count_nonzero(rate)), 1)
+    return -(-n // int(np.clip(MOST_PRODUCTS / pairs, FEWEST_ROWS, MOST_ROWS)))
 
-    Z is standardised, with NaN for a share `rate` of each column. These are the t-tests of Dixon
-    (1983), with Bonferroni's bound. If none rejects, the quick estimates that assume entries
-    missing completely at random will do.
+
+def driving(Z: np.ndarray, rate: np.ndarray) -> Array:
+    """Each column's greatest squared correlation with another's being missing, or 0 if unclear.
+
+    Z is standardised, with NaN for a share `rate` of each column. A column's values and their sizes
+    are tested, by the t-tests of Dixon (1983) with Bonferroni's bound. If none rejects, the quick
+    estimates that assume entries missing completely at random will do.
     """
     p = Z.shape[1]
     tested = np.argsort(-np.minimum(rate, 1 - rate), kind="stable")[: np.count_nonzero(rate)]
     if not len(tested):
-        return False
-    n_rows = int(np.clip(MOST_PRODUCTS / (p * len(tested)), FEWEST_ROWS, MOST_ROWS))
-    Z = Z[:: -(-len(Z) // n_rows)].astype(np.float32)
+        return np.zeros(p)
+    Z = Z[:: row_step(len(Z), rate)].astype(np.float32)
     tested = tested[: max(int(MOST_PRODUCTS / Z.size), 16)]
     lost = np.isnan(Z[:, tested]).astype(np.float32)
     lost -= lost.mean(axis=0)
@@ -33,9 +39,9 @@ def is_informative(Z: np.ndarray, rate: np.ndarray) -> bool:
     # The clip, and the ones added to the sums of squares, keep rare values from passing for proof.
     lost /= np.sqrt(np.einsum("ij,ij->j", lost, lost) + 1)
     values, count = np.clip(without_gaps(Z), -2, 2), np.maximum(seen.sum(axis=0, dtype="f"), 1)
-    largest = 0.0
+    largest = np.zeros(p)
     for each in (values, np.abs(values)):
         each -= seen * (each.sum(axis=0) / count)
         products = np.abs(lost.T @ each).max(axis=0)
-        largest = max(largest, np.max(products**2 / (np.einsum("ij,ij->j", each, each) + 1)))
-    return bool(len(Z) * largest > 2 * np.log(p * len(tested) / LEVEL))
+        largest = np.maximum(largest, products**2 / (np.einsum("ij,ij->j", each, each) + 1))
+    return largest * (len(Z) * largest > 2 * np.log(p * len(tested) / LEVEL))

@@ -25,8 +25,13 @@ TOLERANCE = 2e-4
 EXACT_COST, EXACT_COLUMNS = 8.0, 400
 
 
-def settle(e_step: EStep, m_step: Callable[[Expected], Law], tolerance: float) -> Expected:
-    """Run EM from the imputations that `e_step` holds. The last M-step is on the result."""
+def settle(
+    e_step: EStep, m_step: Callable[[Expected], Law], tolerance: float, *, quick: bool = False
+) -> Expected:
+    """Run EM from the imputations that `e_step` holds. The last M-step is on the result.
+
+    `quick` says that the missingness leaves EM no slow modes, so that one short step is proof.
+    """
     point, calm = e_step.state, 0
     anderson, size = Anderson(point), len(e_step.columns)
     for _ in track(range(MOST_STEPS if size else 0), "covariate model"):
@@ -43,7 +48,7 @@ def settle(e_step: EStep, m_step: Callable[[Expected], Law], tolerance: float) -
         # A plain step is short even when far from the end, and an extrapolated one is not.
         moved = np.square(point[:size] - before[:size]) @ law.precision_diagonal()[e_step.columns]
         calm = calm + 1 if moved <= tolerance * size else 0
-        if calm >= 2 and (anderson.extrapolated or not moved):
+        if (calm and quick) or (calm >= 2 and (anderson.extrapolated or not moved)):
             break
     if anderson.extrapolated:
         e_step.restore(anderson.retreat())

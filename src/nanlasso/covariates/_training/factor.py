@@ -6,7 +6,7 @@ from ..._util.linalg import orthonormal, product
 from ..._util.progress import track
 from ..._util.threads import parallel_map
 from .._fitted.gaussian import FittedGaussian
-from .._laws.conjugate import conjugate_gradients
+from .._laws.conjugate import rough_solve
 from .._laws.low_rank import LowRankLaw
 from .calibration import spread
 from .completion import Completion
@@ -27,7 +27,7 @@ class FactorTrainer(Completion):
     """Alternate between factor analysis of the completed rows, and imputing them from it.
 
     That finds the rank, and will do if entries are missing completely at random. If they are
-    informative, EM does both.
+    informative, or go missing together in a table with rows enough to tell, EM does both.
     """
 
     def __init__(self, training: Training, rank: int | None = None) -> None:
@@ -42,6 +42,7 @@ class FactorTrainer(Completion):
         self.gain, self.prospect = 1.0, 0.0
         #: Whether the last sweep found more factors.
         self.growing = True
+        self.by_em = training.informative or (training.clustered and n >= p)
         self.rng = np.random.default_rng(0)
         #: Orthonormal columns near the leading left singular vectors of the whitened rows.
         self.basis = np.zeros((n, 0), self.rows.dtype)
@@ -56,7 +57,7 @@ class FactorTrainer(Completion):
 
     def converge(self, max_sweeps: int = 15, rival: float = np.inf) -> None:
         """Sweep while the hidden entries gain, and could still beat a `rival` error."""
-        if self.training.informative:
+        if self.by_em:
             if not self.rank:
                 self._grow()
             return
@@ -90,7 +91,7 @@ class FactorTrainer(Completion):
                 break
             size = np.maximum(energy[:rank, None] - 1, 0.01)
             self.W = np.sqrt(size * self.noise) * directions[:rank]
-            expected = self._settle(e_step, 30 * TOLERANCE)
+            expected = self._settle(e_step, 100 * TOLERANCE)
         self.growing, self.prospect = self.rank >= self.most, self.error()
 
     def _m_step(self, expected: Expected) -> LowRankLaw:
@@ -130,7 +131,7 @@ class FactorTrainer(Completion):
         def impute(part: slice) -> None:
             x = self.rows[part]
             u = law.precision_times(x)
-            x -= conjugate_gradients(law, self.missing[part], u, tolerance, 5, 0.25)[0]
+            x -= rough_solve(law, self.missing[part], u, tolerance, 5)
 
         parallel_map(impute, self.blocks(law))
         self.recentre()
@@ -138,7 +139,7 @@ class FactorTrainer(Completion):
     def finish(self) -> FittedGaussian:
         """The model from all the observed entries."""
         self.reveal()
-        if not self.training.informative:
+        if not self.by_em:
             self._analyse()
         elif self.rank:
             self._settle(e_step_for(self._filled(), self.missing), TOLERANCE)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._util.moments import column_moments, standardised, subset
+from ..._util.moments import Moments, column_moments, standardised, subset
 from ..._util.rows import by_blocks, random_indices
 from ..._util.threads import even_blocks, parallel_map, row_blocks
 from ..._util.types import Array, Indices
@@ -17,12 +17,14 @@ from .._fitted.gaussian import FittedGaussian
 from .._independent import IndependentLaw
 from .._laws.base import Law, without_gaps
 from .._outliers.screen import screen
-from .dependence import is_informative
+from .dependence import driving
 from .holdout import choose_hidden, huber_loss
 
-#: A sample holds this many entries, or ten rows for each column, up to the larger limit.
-SAMPLE_ENTRIES = 4_000_000
-MOST_ENTRIES = 20_000_000
+#: A sample is enough once a typical column is observed this often for each coefficient, and the
+#: second number of times in all. More rows would lower the error by under half a percent.
+ENOUGH_PER_COLUMN, ENOUGH = 120, 20_000
+#: It holds at most this many entries, or ten rows for each column up to the larger limit.
+SAMPLE_ENTRIES, MOST_ENTRIES = 4_000_000, 20_000_000
 FEWEST_ROWS = 500
 #: Past this much arithmetic in a cross product, float32 is worth its rounding.
 SINGLE_FLOPS = 1e7
@@ -38,7 +40,7 @@ class Training:
     def __init__(self, X: np.ndarray, groups: Indices | None = None) -> None:
         """Rows with one code in `groups`, such as a subject's replicates, hide the same columns."""
         X, self.fences = screen(X)
-        self.moments = column_moments(X)
+        self.moments = _widened(column_moments(X), len(X))
         varying = np.flatnonzero(self.moments.scale > 0)
         #: The visible entries, with NaN elsewhere, and the column of X behind each column here.
         self.visible, rows, self.columns = self._sorted_sample(X, varying)
@@ -47,8 +49,9 @@ class Training:
         #: The real gaps, and their share of each column.
         self.gaps = np.empty(Z.shape, dtype=bool)
         self.rate, self.bounds = self._survey()
-        #: Whether they depend on the values of other columns.
-        self.informative = self.learnable and is_informative(Z, self.rate)
+        #: How strongly they depend on each column's values, and whether they do on any.
+        self.driving = driving(Z, self.rate) if self.learnable else np.zeros(self.p)
+        self.informative = bool(self.driving.any())
         #: Each row's group, numbered in the order in which they first appear here.
         self.groups = np.arange(self.n) if groups is None else _renumbered(groups[rows])
         hidden = np.zeros(Z.shape, bool)
@@ -66,6 +69,14 @@ class Training:
     def learnable(self) -> bool:
         """Whether there is enough data to relate one column to another."""
         return self.n >= 4 and self.p >= 2
+
+    @cached_property
+    def clustered(self) -> bool:
+        """Whether entries go missing together, as in panels and by dropout.
+
+        The rows' counts of them then vary far more than if they were independent.
+        """
+        return bool(np.count_nonzero(self.gaps, axis=1).var() > 4 * self.rate @ (1 - self.rate))
 
     @cached_property
     def entries_per_column(self) -> float:
@@ -154,6 +165,11 @@ class Training:
         """The standardised sample, and the row and the column of X behind each of its own."""
         n, p = len(X), max(len(varying), 1)
         limit = max(FEWEST_ROWS, min(max(SAMPLE_ENTRIES // p, 10 * p), MOST_ENTRIES // p))
+        observed = self.moments.count[varying] / n
+        typical = (
+            np.average(observed, weights=(1 - observed + 1 / n) / observed) if len(varying) else 1
+        )
+        limit = min(limit, int(max(ENOUGH_PER_COLUMN * p, ENOUGH) / typical))
         rows, index = random_indices(n, limit), subset(varying, X.shape[1])
         single = len(rows) * p * min(len(rows), p) > SINGLE_FLOPS
         Z = np.empty((len(rows), len(varying)), np.float32 if single else np.float64)
@@ -195,6 +211,12 @@ class Training:
         bounded = piles >= np.maximum(4, count / 50)
         bounded |= piles.sum(axis=0) >= np.maximum(count, 10)
         return totals[0] / max(self.n, 1), np.where(bounded, extremes, [[-np.inf], [np.inf]])
+
+
+def _widened(moments: Moments, n: int) -> Moments:
+    """With the scales of new values: (m + 1) / (m - 1) times the variance of m old ones."""
+    excess = 2 * (1 - moments.count / n) / np.maximum(moments.count - 1, 1)
+    return replace(moments, scale=moments.scale * np.sqrt(1 + excess))
 
 
 def _renumbered(codes: Indices) -> Indices:

@@ -56,6 +56,9 @@ def read(options):
         low_memory=False,
     )
     table = table.rename(columns=str.strip).dropna(how="all")
+    # A first column without a name holds the rows' labels. An empty one is a stray separator's.
+    unnamed = [name for name in table if name.startswith("Unnamed: ") and name not in options.drop]
+    table = table.drop(columns=[n for n in unnamed if n == "Unnamed: 0" or table[n].isna().all()])
     for name in (options.response, *options.drop, *options.category):
         if name not in table:
             raise ValueError(

@@ -66,6 +66,7 @@ def test_classes_stay_classes(cells):
         ("?", r"'\?' in row 3"),
         ("ND", "not detected, replace it"),
         ("<5 mg", "no unit"),
+        ("about 5", "plain number"),
         ("<0,5", "decimal"),
     ],
 )

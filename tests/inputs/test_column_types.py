@@ -89,9 +89,12 @@ def test_an_index_stored_by_pandas_is_no_column(name):
         assert Table.read(pl.from_arrow(stored)).schema.names == ("a", "b")
 
 
-@pytest.mark.parametrize("dtype", [pa.string_view(), pa.large_string()])
+@pytest.mark.parametrize("dtype", ["string_view", "large_string"])
 @pytest.mark.parametrize("make", [lambda table: table, on_arrow])
 def test_other_types_of_text(make, dtype):
+    if not hasattr(pa, dtype):
+        pytest.skip(f"this pyarrow has no {dtype}")
+    dtype = getattr(pa, dtype)()
     X = make(pa.table({"k": pa.array(["b", None, "a"], dtype), "x": [1.0, None, 2.0]}))
     assert_array_equal(Table.read(X).values, [[1, 1], [nan, nan], [0, 2]])
     assert pa.table(filled(X))["k"].combine_chunks().equals(pa.array(["b", "a", "a"], dtype))

@@ -140,6 +140,7 @@ def test_a_gap_mark_among_levels(mark):
         (levels(("Bath", 30), ("BATH", 2), ("Bath.", 1), ("York", 9)), "'Bath.' (1 row)"),
         (levels(("St. Ives", 3), ("st ives", 2)), "'st ives' (2 rows)"),
         (levels(("Zürich", 3), ("Zurich", 2)), "'Zurich' (2 rows)"),
+        (levels(("York", 3), ("<b>York</b>", 2), ("York\0", 1)), "'York\\x00' (1 row)"),
         (levels(("M", 3), ("m", 2), ("F", 4)), "'m' (2 rows)"),
         (levels(*((k, 2) for k in range(19, 89)), ("89+", 3), dtype="category"), "71 indicators"),
         (levels(*((k / 4, 1) for k in range(30)), dtype="category"), "30 indicators"),

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from nanlasso import covariates
 from nanlasso._inputs.parsed import Table
-from nanlasso._inputs.tables import read_table, write_features, write_table
+from nanlasso._inputs.tables import write_features, write_table
 
 nan = np.nan
 DATA = {
@@ -55,7 +55,12 @@ LIBRARIES = {
 }
 each_form = pytest.mark.parametrize("make", LIBRARIES.values(), ids=LIBRARIES)
 each_library = pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
-SCHEMA = read_table(pd.DataFrame(DATA))[1]
+SCHEMA = Table.read(pd.DataFrame(DATA)).schema
+
+
+def values_and_schema(X):
+    table = Table.read(X)
+    return table.values, table.schema
 
 
 def as_dict(frame):
@@ -68,7 +73,7 @@ def type_of(frame, column):
 
 @each_form
 def test_every_kind_of_frame_reads_alike(make):
-    values, schema = read_table(make(DATA))
+    values, schema = values_and_schema(make(DATA))
     assert schema.feature_names == NAMES
     assert_array_equal(values, VALUES)
 
@@ -77,21 +82,21 @@ def test_every_kind_of_frame_reads_alike(make):
 def test_columns_are_matched_by_name_and_written_back_in_place(make):
     other = {"note": ["a", None, "c", "d"]}
     frame = make(other | dict(reversed(DATA.items())))
-    assert_array_equal(read_table(frame, SCHEMA)[0], VALUES)
+    assert_array_equal(Table.read(frame, SCHEMA).values, VALUES)
     written = write_table(COMPLETED, SCHEMA, frame)
     assert type(written) is type(frame)
     assert list(as_dict(written)) == list(as_dict(frame))
     assert {name: as_dict(written)[name] for name in DATA} == FILLED
     for column in ("id", "note", "sex", "hue"):
         assert type_of(written, column) == type_of(frame, column)
-    assert_array_equal(read_table(frame, SCHEMA)[0], VALUES)
+    assert_array_equal(Table.read(frame, SCHEMA).values, VALUES)
 
 
 @each_form
 def test_single_rows_read_and_write_as_in_a_batch(make):
     for row in range(4):
         frame = make(DATA)[row : row + 1]
-        assert_array_equal(read_table(frame, SCHEMA)[0], VALUES[[row]])
+        assert_array_equal(Table.read(frame, SCHEMA).values, VALUES[[row]])
         written = as_dict(write_table(COMPLETED[[row]], SCHEMA, frame))
         assert written == {name: [cells[row]] for name, cells in FILLED.items()}
 
@@ -99,18 +104,18 @@ def test_single_rows_read_and_write_as_in_a_batch(make):
 @each_library
 def test_a_row_whose_gaps_leave_it_without_types(make):
     frame = make({name: [None] for name in DATA})
-    assert np.isnan(read_table(frame, SCHEMA)[0]).all()
+    assert np.isnan(Table.read(frame, SCHEMA).values).all()
     assert as_dict(write_table(COMPLETED[[2]], SCHEMA, frame))["hue"] == ["green"]
 
 
 def test_a_row_as_a_series_or_a_list():
     row = pd.DataFrame(DATA).iloc[2]
     for form in (row, row[::-1], row.tolist(), row.to_numpy(), pd.Series(row.tolist())):
-        assert_array_equal(read_table(form, SCHEMA)[0], VALUES[[2]])
+        assert_array_equal(Table.read(form, SCHEMA).values, VALUES[[2]])
     written = write_table(COMPLETED[[2]], SCHEMA, row[::-1])
     assert list(written.items()) == [(name, FILLED[name][2]) for name in reversed(DATA)]
     with pytest.raises(ValueError, match=r"lacks .* 'hue'"):
-        read_table(row.drop("hue"), SCHEMA)
+        Table.read(row.drop("hue"), SCHEMA)
 
 
 @given(
@@ -127,7 +132,7 @@ def test_a_row_as_a_series_or_a_list():
 )
 def test_writing_keeps_what_was_observed_and_fills_the_rest(rows, make):
     data = dict(zip("xyz", map(list, zip(*rows, strict=True)), strict=True))
-    values, schema = read_table(make(data))
+    values, schema = values_and_schema(make(data))
     written = as_dict(write_table(np.nan_to_num(values), schema, make(data)))
     for name, cells in data.items():
         for before, after in zip(cells, written[name], strict=True):
@@ -136,7 +141,7 @@ def test_writing_keeps_what_was_observed_and_fills_the_rest(rows, make):
 
 def test_a_gap_among_intervals_gets_an_interval():
     frame = pd.DataFrame({"age": pd.cut([5, 25, nan], [0, 18, 65])})
-    written = write_table(np.ones((1, 1)), read_table(frame)[1], frame[2:])
+    written = write_table(np.ones((1, 1)), Table.read(frame).schema, frame[2:])
     assert written["age"].dtype == frame["age"].dtype
     assert written["age"].tolist() == [pd.Interval(18, 65)]
 
@@ -168,7 +173,7 @@ def test_conditional_std_has_a_column_for_each_indicator(survey):
 def test_pandas_labels_survive():
     frame = pd.DataFrame([[1.0, nan], [3.0, 4.0]], index=["r", "r"], columns=[7, ("a", "b")])
     for table in (frame, frame.astype({7: int})):
-        values, schema = read_table(table)
+        values, schema = values_and_schema(table)
         pd.testing.assert_frame_equal(
             write_table(np.nan_to_num(values), schema, table), table.fillna(0)
         )
@@ -183,32 +188,32 @@ def test_one_number_for_each_feature(make):
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_float_frames_are_not_copied(dtype):
     frame = pd.DataFrame(np.ones((5, 3), dtype))
-    assert np.shares_memory(read_table(frame)[0], frame.to_numpy())
+    assert np.shares_memory(Table.read(frame).values, frame.to_numpy())
 
 
 @each_library
 def test_unseen_levels_and_blanks_are_missing_and_padding_is_ignored(make):
-    schema = read_table(make({"hue": ["b", "a ", "c", "a"]}))[1]
-    values, _ = read_table(make({"hue": ["new", "", " a"]}), schema)
+    schema = Table.read(make({"hue": ["b", "a ", "c", "a"]})).schema
+    values = Table.read(make({"hue": ["new", "", " a"]}), schema).values
     assert_array_equal(values, [[nan] * 3, [nan] * 3, [1, 0, 0]])
     with pytest.raises(ValueError, match="'hue' of X holds the number 1"):
-        read_table(make({"hue": [1, 0]}), schema)
+        Table.read(make({"hue": [1, 0]}), schema)
 
 
 def test_declared_levels_keep_their_order_and_match_in_any_type():
     frame = pd.DataFrame({"k": pd.Categorical([30, 10, 20], categories=[30, 20, 10, 0])})
-    schema = read_table(frame)[1]
+    schema = Table.read(frame).schema
     assert schema.feature_names == ("k=30", "k=20", "k=10")
     for cells in ([20.0, 0.0], ["20", "0"]):
         assert_array_equal(
-            read_table(pd.DataFrame({"k": cells}), schema)[0], [[0, 1, 0], [nan] * 3]
+            Table.read(pd.DataFrame({"k": cells}), schema).values, [[0, 1, 0], [nan] * 3]
         )
 
 
 @each_library
 def test_text_that_is_all_numbers_and_other_numeric_types(make):
     data = {"a": ["1.5", None, " -2e1"], "b": [Decimal("0.5"), None, Decimal(2)], "c": [None] * 3}
-    assert_array_equal(read_table(make(data))[0], [[1.5, 0.5, nan], [nan] * 3, [-20, 2, nan]])
+    assert_array_equal(Table.read(make(data)).values, [[1.5, 0.5, nan], [nan] * 3, [-20, 2, nan]])
 
 
 @pytest.mark.parametrize(
@@ -222,7 +227,7 @@ def test_text_that_is_all_numbers_and_other_numeric_types(make):
     ],
 )
 def test_words_that_resemble_numbers_are_levels(cells):
-    assert read_table(pd.DataFrame({"k": cells}))[1].n_features == 3
+    assert Table.read(pd.DataFrame({"k": cells})).schema.n_features == 3
 
 
 @each_library
@@ -243,20 +248,20 @@ def test_words_that_resemble_numbers_are_levels(cells):
 )
 def test_unreadable_columns_are_named(make, cells, error, cause):
     with pytest.raises(error, match=cause) as caught:
-        read_table(make({"fine": list(range(len(cells))), "odd": cells}))
+        Table.read(make({"fine": list(range(len(cells))), "odd": cells}))
     assert "'odd'" in str(caught.value)
 
 
 def test_one_error_names_all_the_unreadable_columns():
     frame = pd.read_csv(io.StringIO("a,b,c,d,e\n1,2,3,4,5\n?,2,?,?,?"))
     with pytest.raises(ValueError, match=r"(?s)'a'.*'c'.*'d'.*'e'"):
-        read_table(frame)
+        Table.read(frame)
 
 
 def test_frames_that_cannot_be_read():
     with pytest.raises(ValueError, match="more than one column named 'a'"):
-        read_table(pd.DataFrame([[1, 2]], columns=["a", "a"]))
+        Table.read(pd.DataFrame([[1, 2]], columns=["a", "a"]))
     with pytest.raises(TypeError, match="collect"):
-        read_table(pl.LazyFrame(DATA))
+        Table.read(pl.LazyFrame(DATA))
     with pytest.raises(ValueError, match=r"limit.*'id' has 30,000 levels"):
-        read_table(pd.DataFrame({"id": pd.Categorical(range(30_000))}))
+        Table.read(pd.DataFrame({"id": pd.Categorical(range(30_000))}))

@@ -8,11 +8,11 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
+from nanlasso._inputs.parsed import Table
 from nanlasso._inputs.penalty_factors import read_penalty_factor
 from nanlasso._inputs.tables import (
     read_complete,
     read_response,
-    read_table,
     read_weights,
     refuse_nonfinite,
     write_table,
@@ -55,13 +55,13 @@ FORMS = {
 
 @pytest.mark.parametrize("X", FORMS.values(), ids=FORMS)
 def test_every_form_reads_as_the_clean_array(X):
-    for values in (read_table(X)[0], read_complete(X)):
+    for values in (Table.read(X).values, read_complete(X)):
         assert type(values) is np.ndarray
         assert values.dtype in (np.float32, np.float64)
         assert values.flags.forc
         assert values.flags.aligned
         assert_array_equal(values, GAPPY)
-    assert_array_equal(write_table(WHOLE, read_table(X)[1], X), WHOLE)
+    assert_array_equal(write_table(WHOLE, Table.read(X).schema, X), WHOLE)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -71,10 +71,10 @@ def test_floats_are_read_in_place(tmp_path, dtype, order):
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
     for X in (mapped, np.array(mapped), np.ma.array(mapped)):
         assert np.shares_memory(read_complete(X), X)
-        assert np.shares_memory(read_table(X)[0], X)
+        assert np.shares_memory(Table.read(X).values, X)
 
 
-@pytest.mark.parametrize("read", [read_table, read_complete])
+@pytest.mark.parametrize("read", [Table.read, read_complete])
 @pytest.mark.parametrize(
     ("X", "error", "cause"),
     [
@@ -101,7 +101,7 @@ def test_nonfinite_values_are_located():
     X = np.zeros((70_000, 3), order="F")
     refuse_nonfinite(X)
     X[69_999, 1] = -np.inf
-    for refuse in (read_table, refuse_nonfinite):
+    for refuse in (Table.read, refuse_nonfinite):
         with pytest.raises(ValueError, match="infinity in row 69999, column 1"):
             refuse(X)
     with pytest.raises(ValueError, match=r"row 0, column 'b'.*nanlasso\.fit"):
@@ -111,12 +111,12 @@ def test_nonfinite_values_are_located():
 
 
 def test_a_vector_is_one_row_to_a_fitted_model():
-    schema = read_table(WHOLE)[1]
-    assert_array_equal(read_table(GAPPY[0], schema)[0], GAPPY[:1])
+    schema = Table.read(WHOLE).schema
+    assert_array_equal(Table.read(GAPPY[0], schema).values, GAPPY[:1])
     assert_array_equal(write_table(WHOLE[:1], schema, GAPPY[0]), WHOLE[0])
-    assert_array_equal(read_table(WHOLE[:, 0], read_table(WHOLE[:, :1])[1])[0], WHOLE[:, :1])
+    assert_array_equal(Table.read(WHOLE[:, 0], Table.read(WHOLE[:, :1])[1]).values, WHOLE[:, :1])
     with pytest.raises(ValueError, match="2 columns, but the model was fitted on 3"):
-        read_table(WHOLE[:, :2], schema)
+        Table.read(WHOLE[:, :2], schema)
 
 
 @pytest.mark.parametrize(
@@ -175,7 +175,7 @@ def test_unusable_weights(weights, cause):
 
 def test_penalty_factors_by_position_and_by_name():
     X = pd.DataFrame({"a": [1, 2, 3], "hue": ["r", "g", "b"], "z": [0.5, 1, 2]})
-    for table in (X, read_table(X)[1]):
+    for table in (X, Table.read(X).schema):
         for given, expected in [
             ([5, 4, 3, 2, 1], [5, 4, 3, 2, 1]),
             ([0, 2, 3], [0, 2, 2, 2, 3]),

@@ -18,7 +18,7 @@ def test_fit_csv(tmp_path, monkeypatch, capsys):
     X = pd.DataFrame(problem.X.round(2), columns=list("abc")).assign(site=["N", "S"] * 30)
     y = problem.y.round(2)
     monkeypatch.chdir(tmp_path)
-    X.assign(y=y, id=range(60)).to_csv("t.csv", index=False, sep=";", decimal=",", na_rep="?")
+    X.assign(y=y, id=range(60)).to_csv("t.csv", sep=";", decimal=",", na_rep="?")
 
     def run(arguments):
         monkeypatch.setattr(sys, "argv", [FIT_CSV, "t.csv", "y", *arguments.split()])

@@ -60,26 +60,31 @@ def _not_a_number(where: str, cell: Any, cells: Sequence[Any]) -> Exception:
     found = f"{where} holds {cell!r} in row {row}, which is not a number."
     if not isinstance(cell, str):
         return TypeError(f"{found} Convert it to a real number.")
-    if _interval(cell):
-        advice = (
+    return ValueError(f"{found} {_way_out(where, cell, cells)}")
+
+
+def _way_out(where: str, word: str, cells: Sequence[Any]) -> str:
+    """Making a cell missing is advised only where that would lose nothing."""
+    as_missing = f"If it marks a gap, give read_csv na_values={word!r}."
+    if _is_mark(word):
+        return as_missing
+    if text.UNCLEAR_MARK.fullmatch(word.strip()):
+        return f"If it means not detected, replace it with '<LOD'. {as_missing}"
+    if _interval(word):
+        return (
             "Only the columns of X may hold values beyond a limit. Put a number in its place: "
             "leaving such rows out would bias the fit."
         )
-    elif text.DRESSED_NUMBER.fullmatch(cell):
-        advice = "Give read_csv its decimal= or thousands=, or strip the symbols."
-    elif cell.lstrip()[0] in "<>":
-        advice = "Write a value beyond a limit as '<0.5' or '<LOD', with no unit."
-    elif not any(map(text.NUMBER.fullmatch, map(label, map(_level, cells)))) and not _is_mark(cell):
-        advice = (
-            'Two labels take family="binomial". Merge more into two, or give each a number.'
-            if where == "y"
-            else "Pass numbers, or fit on a data frame in which these are a column's levels."
-        )
-    else:
-        advice = f"If it marks a gap, give read_csv na_values={cell!r}."
-        if text.UNCLEAR_MARK.fullmatch(cell.strip()):
-            advice = f"If it means not detected, replace it with '<LOD'. {advice}"
-    return ValueError(f"{found} {advice}")
+    if text.DRESSED_NUMBER.fullmatch(word):
+        return "Give read_csv its decimal= or thousands=, or strip the symbols."
+    if word.lstrip()[0] in "<>":
+        return "Write a value beyond a limit as '<0.5' or '<LOD', with no unit."
+    if any(text.NUMBER.fullmatch(str(cell).strip()) for cell in cells):
+        has_digits = any(map(str.isdigit, word))
+        return "Write it as a plain number, with no unit or remark." if has_digits else as_missing
+    if where == "y":
+        return 'Two labels take family="binomial". Merge more into two, or give each a number.'
+    return "Pass numbers, or fit on a data frame in which these are a column's levels."
 
 
 def _is_mark(word: str) -> bool:

@@ -29,17 +29,6 @@ from .schema import Schema, quote
 MAX_DIMENSION = 2**31 - 1
 
 
-def read_table(X: Any, schema: Schema | None = None) -> tuple[NDArray[np.floating], Schema]:
-    """X as a 2-D float32 or float64 array with NaN for gaps and no infinity.
-
-    The result may be the caller's own memory, in C or Fortran order: never write to it.
-    With the schema of an earlier table, X is matched to that table, and may be a single row.
-    """
-    values, schema = read_matrix(X, schema, "X")
-    refuse_infinity(values, schema)
-    return values, schema
-
-
 def refuse_infinity(values: np.ndarray, schema: Schema) -> None:
     stored = values if values.flags.c_contiguous else values.T
     if any(parallel_map(lambda rows: np.isinf(stored[rows]).any(), row_blocks(*stored.shape))):

@@ -31,6 +31,11 @@ _ABOVE = re.compile(
     rf"(?:>=?|=>|\u2265|above|greater than)\s*(?:({_DIGITS})|{_LIMIT})|a(?:lq|ql|loq)|uloq",
     re.I | re.A,
 )
+#: Colour codes, HTML tags, Markdown's bold, control characters, accents and zero-width spaces.
+_DECORATION = re.compile(
+    r"\x1b\[[\d;]*m|</?[a-z]+/?>|&nbsp;|^\*\*(?=\w)|(?<=\w)\*\*$"
+    r"|[\x00-\x1f\u0300-\u036f\u200b\ufeff]"
+)
 
 
 def interval(text: str) -> tuple[float, float] | None:
@@ -51,6 +56,6 @@ def spelling_key(text: str) -> str | float:
         return float(text)
     if re.fullmatch(r"(([a-z])[/|]?\2)+", text, re.I):
         return text
-    plain = re.sub("[\u0300-\u036f\u200b\ufeff]", "", normalize("NFKD", text)).casefold()
-    plain = re.sub(r"(?<=[a-z])[-_.'\u2019\s]+(?=[a-z])", "", plain.strip(".,;:!'\"") or plain)
+    plain = _DECORATION.sub("", normalize("NFKD", text)).casefold()
+    plain = re.sub(r"(?<=[a-z])[-_.'\u2019\s]+(?=[a-z])", "", plain.strip(".,;:!'\"`") or plain)
     return re.sub(r"\s", "", plain)

@@ -114,7 +114,9 @@ def test_a_vector_is_one_row_to_a_fitted_model():
     schema = Table.read(WHOLE).schema
     assert_array_equal(Table.read(GAPPY[0], schema).values, GAPPY[:1])
     assert_array_equal(write_table(WHOLE[:1], schema, GAPPY[0]), WHOLE[0])
-    assert_array_equal(Table.read(WHOLE[:, 0], Table.read(WHOLE[:, :1])[1]).values, WHOLE[:, :1])
+    assert_array_equal(
+        Table.read(WHOLE[:, 0], Table.read(WHOLE[:, :1]).schema).values, WHOLE[:, :1]
+    )
     with pytest.raises(ValueError, match="2 columns, but the model was fitted on 3"):
         Table.read(WHOLE[:, :2], schema)
 

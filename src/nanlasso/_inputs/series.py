@@ -39,6 +39,8 @@ class Series:
 
     @property
     def ordered(self) -> bool:
+        if not (self._is_arrow or self._is_pandas):
+            return self._series.dtype == nw.Enum
         return self.kind == "category" and nw.is_ordered_categorical(self._series)
 
     def declared_levels(self) -> list[Any]:

@@ -260,3 +260,14 @@ def test_a_cluster_with_less_memory_than_the_data_loses_a_worker(tmp_path):
     for name in ("coef", "intercept", "alpha", "scales", "missing_rates"):
         assert_allclose(getattr(fit, name), getattr(expected, name), atol=1e-8, err_msg=name)
     assert_allclose(predicted, fit.predict(data[0][:rows].compute()))
+
+
+def test_gaps_that_depend_on_another_column():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((6000, 10))
+    X[:, 1] = 0.8 * X[:, 0] + 0.6 * X[:, 1]
+    y = X[:, 1] + 0.5 * rng.standard_normal(6000)
+    X[X[:, 0] < 0.5, 1] = np.nan
+    fit = nanlasso.dask.fit(*chunked(X, y, rows=1000))
+    assert_allclose(fit.coef[:2], [0, 1], atol=0.1)
+    assert fit.missingness.drivers == ("x0",)

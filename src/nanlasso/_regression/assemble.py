@@ -66,7 +66,7 @@ def assemble(
         n_rows=len(data.y),
         n_rows_used=sample.n_rows,
         n_rows_without_response=data.n_without_response,
-        null_error=null_error(prepared.sample),
+        null_error=null_error(prepared.sample, validation if regression.cv else None),
         weighted=bool(sample.weights.min() < sample.weights.max()),
         n_groups=None if (groups := data.usable_groups) is None else len(np.unique(groups)),
         level_counts=_level_counts(values, data.schema),

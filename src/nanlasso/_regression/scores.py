@@ -7,13 +7,19 @@ import numpy as np
 from .._solver.problem import SparsePath
 from .._solver.results import CrossValidation
 from .._util.types import Array
+from .folds import Validation
 from .samples import RowSample, as_path
 
 
-def null_error(sample: RowSample) -> float:
+def null_error(sample: RowSample, validation: Validation | None) -> float:
     """The mean deviance with no column: with the intercept and the offset alone."""
     best = sample.family.null_intercept(sample.y, sample.weights, sample.offset)
-    return float(sample.errors(as_path(np.zeros(0), best * sample.fit_intercept))[0])
+    null = as_path(np.zeros(0), best * sample.fit_intercept)
+    if validation is None or sample.family.name != "cox":
+        return float(sample.errors(null)[0])
+    # Cox's deviance grows with the risk sets, so it is comparable only through the same folds.
+    folds = validation.apart(sample).folds
+    return float(np.average([f.errors(null)[0] for f in folds], weights=[f.weight for f in folds]))
 
 
 def gain_and_se(

@@ -37,13 +37,15 @@ def _report(fit: Estimates, max_rows: int | None) -> Report:
     if ratio := RATIOS.get(fit.family):
         ratios = fit.table()[ratio][: len(shown)]
         columns[ratio.replace("_", " ").capitalize()] = ["", *(f"{each:.4g}" for each in ratios)]
-    columns["Per SD"] = ["", *(f"{fit.coef[j] * fit.scales[j]:.4g}" for j in shown)]
+    effects = (fit.coef * fit.scales)[shown]
+    effects = np.exp(np.minimum(effects, 700)) if ratio else effects
+    columns["Ratio per SD" if ratio else "Per SD"] = ["", *(f"{each:.4g}" for each in effects)]
     columns["Missing"] = ["", *map(percent, fit.missing_rates[shown])]
     if fit.level_counts is not None and (counts := fit.level_counts[shown]).any():
         columns["Rows with level"] = ["", *(f"{count:,.0f}" if count else "" for count in counts)]
     rows = list(zip(*columns.values(), strict=True))[fit.family == "cox" :]
     hidden = len(fit.selected) - len(shown)
-    footnote = f"and {hidden:,} smaller effects: summary(None) lists all" if hidden else ""
+    footnote = f"and {hidden:,} smaller: summary(None) lists all" if hidden else ""
     return Report(_title(fit), list(_facts(fit)), list(columns), rows, footnote)
 
 

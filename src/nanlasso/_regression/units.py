@@ -16,9 +16,12 @@ ROUNDINGS = {np.dtype(np.float64): 32, np.dtype(np.float32): 4}
 LEAST_SHARE = 0.7
 #: From few values that deviation is uncertain, and is taken at its upper confidence limit.
 CONFIDENCE = 0.999
-#: A column with fewer values than this, and than this share of the rows, has too few for the folds
-#: to judge. Its gain is cut so far that it enters only where it has no penalty.
-FEWEST_VALUES, FEWEST_SHARE, CUT = 10, 0.2, 1e-9
+#: A column that is observed in under this share of the rows is mostly a blend of its predictors,
+#: and could stand in for them at a lower penalty. Its gain falls with the root of its share.
+NEARLY_EMPTY = 0.2
+#: If it also has fewer values than this, the folds cannot judge it. Its gain is cut so far that it
+#: enters only where it has no penalty.
+FEWEST_VALUES, CUT = 10, 1e-9
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,13 @@ class Scaling:
         if not self.fit_intercept:
             sizes = np.where(constant & (self.observed.count > 1), np.abs(centre), sizes)
             centre, y_centre = np.zeros_like(centre), 0.0
-        thin = self.observed.count < min(FEWEST_VALUES, FEWEST_SHARE * self.n_rows)
-        gain = reciprocal(sizes, 0.0) * CUT**thin if self.standardize else np.sign(sizes)
+        gain = reciprocal(sizes, 0.0) * self._discounts() if self.standardize else np.sign(sizes)
         return Units(centre, gain, y_centre, scales)
+
+    def _discounts(self) -> Array:
+        count, enough = self.observed.count, NEARLY_EMPTY * self.n_rows
+        thin = count < min(FEWEST_VALUES, enough)
+        return np.where(thin, CUT, np.sqrt(np.minimum(count / enough, 1)))
 
     def _constant(self) -> Mask:
         low, high = self.observed.low, self.observed.high

@@ -86,6 +86,7 @@ def test_wide_rows_satisfy_the_normal_equations(design):
 )
 @pytest.mark.parametrize("argument", ["precision", "covariance"])
 @pytest.mark.parametrize("degree", [2, 30])
+@pytest.mark.filterwarnings("ignore::nanlasso.DataWarning")
 def test_every_form_gives_the_conditional_mean_in_any_units(form, argument, degree):
     rng = np.random.default_rng(0)
     K = random_precision(60, degree, 0)

@@ -93,16 +93,18 @@ def test_collinear_columns_are_recovered():
     assert error(Graph().fit(gappy).impute(one_gap), X, one_gap) < 0.03
 
 
+@pytest.mark.filterwarnings("ignore::nanlasso.DataWarning")
 def test_an_empty_node_passes_dependence_on():
     design = simulate.ar1(3, 0.9)
     X = design.sample(2000)
     gappy = with_gaps(X, [0.7, 0, 1])
     filled = Graph(design.adjacency).fit(gappy).impute(gappy)
     assert error(filled[:, :1], X[:, :1], gappy[:, :1]) < 0.62
-    assert not filled[:, 1].any()
+    assert np.isnan(filled[:, 1]).all()
 
 
 @pytest.mark.parametrize("name", ["ar1", "band", "learned"])
+@pytest.mark.filterwarnings("ignore::nanlasso.DataWarning")
 def test_idle_columns_change_nothing(name):
     X = with_gaps(simulate.ar1(30).sample(150), 0.7)
     padded = np.insert(X, [0, 10, 30], [np.nan, 0.1, np.nan], axis=1)
@@ -136,13 +138,14 @@ def test_column_order_changes_nothing(learned):
 @pytest.mark.parametrize("name", MODELS)
 @settings(max_examples=20)
 @given(st.integers(1, 30), st.integers(1, 25), st.floats(0, 1), st.integers(0, 10**6))
+@pytest.mark.filterwarnings("ignore::nanlasso.DataWarning")
 def test_degenerate_tables_get_plausible_values(name, n, p, fraction, seed):
     rng = np.random.default_rng(seed)
     X = with_gaps(rng.integers(3, size=(n, 4))[:, rng.integers(4, size=p)], fraction, seed)
     model = MODELS[name](p).fit(X)
     filled, observed = model.impute(X), ~np.isnan(X)
     np.testing.assert_array_equal(filled[observed], X[observed])
-    assert np.abs(filled - 1).max() < 10
+    assert np.abs(filled - 1)[:, observed.any(axis=0)].max(initial=0) < 10
     assert np.isfinite(model.conditional_std(X)).all()
     np.testing.assert_array_equal(model.impute(X[0]), filled[0])
 

@@ -9,8 +9,10 @@ from nanlasso._kernels.gaussian.quantiles import median_and_tails
 from nanlasso.covariates import AR1, Auto, Dense, Factor, Gaussian, Graph
 from nanlasso.covariates._outliers.screen import screen
 
+pytestmark = pytest.mark.filterwarnings("ignore::nanlasso.DataWarning")
 
-def check_wild_readings_stay_put(cls, X, wild_values):
+
+def check_outliers_stay_put(cls, X, wild_values):
     gappy = with_gaps(X, 0.7)
     wild = (np.random.default_rng(1).random(X.shape) < 0.005) & ~np.isnan(gappy)
     spoiled = np.where(wild, wild_values, gappy)
@@ -24,17 +26,17 @@ def check_wild_readings_stay_put(cls, X, wild_values):
 
 @pytest.mark.parametrize("cls", [AR1, Graph, Dense, Factor, Auto])
 @pytest.mark.parametrize("value", [0, 120, 1e30])
-def test_wild_readings_do_not_spread(cls, value):
-    check_wild_readings_stay_put(cls, 20 + simulate.ar1(40, 0.9).sample(400), value)
+def test_outliers_do_not_spread(cls, value):
+    check_outliers_stay_put(cls, 20 + simulate.ar1(40, 0.9).sample(400), value)
 
 
 @pytest.mark.parametrize("cls", [Graph, Auto])
-def test_wild_readings_do_not_spread_among_proteins(cls, data_folder):
+def test_outliers_do_not_spread_among_proteins(cls, data_folder):
     X = np.load(data_folder / "mice_protein.npz")["X"]
     X = X[:, np.isnan(X).mean(axis=0) < 0.1]
     X = X[~np.isnan(X).any(axis=1)]
     for values in (0, X.mean(axis=0) + 50 * X.std(axis=0)):
-        check_wild_readings_stay_put(cls, X, values)
+        check_outliers_stay_put(cls, X, values)
 
 
 @pytest.mark.parametrize("cls", [Dense, Factor])

@@ -6,9 +6,9 @@ import numpy as np
 
 from .._util.types import Array, Indices
 from ._fitted.base import Distribution
-from ._report import by_column
 from ._selection.contest import choose
 from ._shape.search import reshape
+from ._training.errors import column_errors
 from ._training.sample import TrainedModel, Training
 
 
@@ -51,5 +51,4 @@ class Auto(TrainedModel):
 
     def _note(self, training: Training, name: str, imputed: Array) -> None:
         self.choice, self.relative_error = name, training.error(imputed)
-        columns = training.columns[training.hidden[1]]
-        self.hidden_error = by_column(training.errors(imputed), columns, len(training.moments.mean))
+        self.hidden_error = column_errors(training, imputed)

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._inputs.findings import report, review_new_rows, reviewed
 from .._inputs.parsed import Table
 from .._inputs.schema import Schema
 from .._inputs.splits import read_groups
@@ -23,7 +24,7 @@ from ._limits.fit import fit_censored, known_rules
 from ._limits.options import Censoring, declared_limits
 from ._limits.rules import Limit, Rules, in_words
 from ._outliers.screen import screen
-from ._report import hidden_errors, missing_rates
+from ._report import hidden_errors, missing_rates, without_empty
 
 __all__ = ["CovariateModel", "FittedGaussian"]
 
@@ -89,7 +90,7 @@ class CovariateModel(ABC):
         limit by column, and False is none. Rows with one label in `groups`, such as a subject's
         replicates, are held out together.
         """
-        table = X if isinstance(X, Table) else Table.read(X)
+        table = X if isinstance(X, Table) else reviewed(Table.read(X))
         codes = read_groups(groups, X, len(table))
         with use_threads(n_threads, table.values.size):
             declared = declared_limits(censored, table, search=self._guarded)
@@ -122,6 +123,8 @@ class CovariateModel(ABC):
     def censored_columns(self) -> Mask:
         """Whether each column has a detection limit."""
         schema = self.schema or Schema(self._fitted_distribution().n_features)
+        if not self.limits:
+            return np.zeros(schema.n_features, bool)
         return np.isin(schema.feature_names, [limit.column for limit in self.limits])
 
     def describe_limits(self) -> str:
@@ -183,7 +186,10 @@ class CovariateModel(ABC):
         is_row = self.schema is None and np.ndim(X) == 1
         table = Table.read(X, Schema(n_features) if is_row else self.schema)
         with use_threads(n_threads, table.values.size):
-            out = method(self.given(table))
+            findings, out = review_new_rows(table), method(self.given(table))
+            if method is Conditional.mean and self._learns:
+                findings += without_empty(out, table, self.censored_columns)
+        report(findings)
         return write(out, table.schema, X)
 
     def _latent_estimate(self, values: np.ndarray, groups: Indices | None) -> Distribution:

@@ -5,6 +5,7 @@ from numbers import Real
 from ._fitted.base import Distribution
 from ._training.dense import DenseEM, suits_em
 from ._training.dense_sweeps import DenseSweeps
+from ._training.errors import column_errors
 from ._training.factor import FactorTrainer
 from ._training.sample import TrainedModel, Training
 
@@ -43,4 +44,5 @@ class Dense(TrainedModel):
         else:
             trainer.approach(float(self.shrinkage))
         self.shrinkage_used = trainer.shrinkage
+        self.hidden_error = column_errors(training, trainer.imputed())
         return trainer.finish()

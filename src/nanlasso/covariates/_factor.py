@@ -3,6 +3,7 @@
 from numbers import Integral
 
 from ._fitted.base import Distribution
+from ._training.errors import column_errors
 from ._training.factor import FactorTrainer
 from ._training.sample import TrainedModel, Training
 
@@ -30,6 +31,7 @@ class Factor(TrainedModel):
             return training.independent()
         trainer = FactorTrainer(training, self.rank)
         trainer.converge()
+        self.hidden_error = column_errors(training, trainer.imputed())
         distribution = trainer.finish()
         self.n_factors = trainer.rank
         return distribution

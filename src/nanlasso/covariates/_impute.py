@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._inputs.findings import report, review
 from .._inputs.parsed import Table
 from .._inputs.splits import read_groups
 from .._inputs.tables import write_table
@@ -13,6 +14,7 @@ from .._util.types import TableLike, VectorLike
 from ._auto import Auto
 from ._base import CovariateModel
 from ._limits.options import Censoring, declared_limits
+from ._report import without_empty
 from ._resolve import as_model, fitted_model
 
 
@@ -37,7 +39,7 @@ def impute(
             model = copy.copy(model)
             model.declare(Table.read(X, model.schema), censored)
         return model.impute(X, n_threads=n_threads)
-    table = Table.read(X)
+    table, findings = review(Table.read(X))
     values, codes = table.values, read_groups(groups, X, len(table))
     with use_threads(n_threads, values.size):
         if isinstance(model, Auto) and not np.isnan(values.min()):
@@ -46,4 +48,6 @@ def impute(
         else:
             model = fitted_model(model, table, censored=censored, groups=codes)
             completed = model.given(table).mean()
+            findings += without_empty(completed, table, model.censored_columns)
+    report(findings)
     return write_table(completed, table.schema, X)

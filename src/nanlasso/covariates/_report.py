@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._inputs.findings import leave_empty
 from .._inputs.parsed import Table
 from .._util.moments import column_moments, reciprocal
 from .._util.rows import random_rows
 from .._util.threads import parallel_map, row_blocks
-from .._util.types import Array, Indices
+from .._util.types import Array, Indices, Mask
 from ._conditional import Conditional
 from ._limits.censored import without_limits
 
@@ -21,6 +22,13 @@ def missing_rates(X: np.ndarray) -> Array:
         return np.isnan(X[rows]).view(np.uint8).sum(axis=0, dtype=np.uint32)
 
     return np.sum(parallel_map(counts, row_blocks(*X.shape)), axis=0) / len(X)
+
+
+def without_empty(completed: Array, table: Table, censored: Mask) -> list[str]:
+    """`leave_empty`, but for the `censored` columns, whose limits say something of their values."""
+    if censored.any() and (usual := table.schema.usual) is not None:
+        table = replace(table, schema=replace(table.schema, usual=np.where(censored, 0, usual)))
+    return leave_empty(completed, table)
 
 
 def by_column(errors: Array, columns: Indices, p: int) -> Array:

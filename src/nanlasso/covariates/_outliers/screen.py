@@ -22,9 +22,9 @@ SAMPLE_ROWS = 4096
 PARTNERS = 8
 WINDOW = 2048
 LEAST_CORRELATION = 0.3
-#: Or by a column that is far in this many of the same rows, if it is nearer than a wrong unit or a
-#: code such as -999 would put it.
-RECURRING_ROWS = 2
+#: Or by a column that is far in this many of the same rows, and this share of either one's, if it
+#: is nearer than a wrong unit or a code such as -999 would put it.
+RECURRING_ROWS, RECURRING_SHARE = 2, 0.25
 FARTHEST_RECURRING = 20.0
 
 
@@ -51,7 +51,17 @@ def screen(X: np.ndarray) -> tuple[np.ndarray, Array]:
     if len(found):
         screened = by_blocks(X.shape, X.dtype, lambda part: X[part])
         screened[rows[found], columns[found]] = np.nan
-    return screened, summary[0] + FENCE * summary[1:]
+    return screened, _fences(sample, summary)
+
+
+def _fences(sample: np.ndarray, summary: Array) -> Array:
+    """A nearly empty column's scale may be far too small, so any new extreme of it is tested."""
+    fences = summary[0] + FENCE * summary[1:]
+    unknown = np.flatnonzero(np.isinf(summary[2]))
+    count = np.count_nonzero(~np.isnan(sample[:, unknown]), axis=0)
+    thin = unknown[(count > 0) & (count < min(FEWEST_VALUES, len(sample) / 2))]
+    fences[:, thin] = np.fmin.reduce(sample[:, thin]), np.fmax.reduce(sample[:, thin])
+    return fences
 
 
 def _median_and_reach(X: np.ndarray) -> Array:
@@ -112,7 +122,9 @@ def _recurring(X: np.ndarray, rows: np.ndarray, columns: np.ndarray, eligible: M
     far = np.zeros((len(far_rows), len(far_columns)), np.float32)
     far[row, column] = eligible
     counts, together = far.sum(axis=0), far.T @ far
-    linked = (together >= RECURRING_ROWS) & (2 * together > np.maximum.outer(counts, counts) * 0.5)
+    linked = (together >= RECURRING_ROWS) & (
+        together > RECURRING_SHARE * np.maximum.outer(counts, counts)
+    )
     np.fill_diagonal(linked, False)
     witnesses = far + np.isnan(X[np.ix_(far_rows, far_columns)])
     return eligible & (witnesses @ linked > 0)[row, column]

@@ -99,6 +99,21 @@ def test_other_outcomes():
         assert (result.cause, result.pattern) == ("y", pattern)
 
 
+def test_a_class_is_called_by_its_label():
+    rng, X, y = problem(500, 10, 3)
+    hidden = rng.random(X.shape) < np.where(y > 0, 0.1, 0.4)[:, None]
+    result = found(X, hidden, 1.0 * (y > 0), family=Binomial(), classes=("bad", "good"))
+    assert "more is missing where y is bad" in str(result)
+
+
+def test_late_entrants_who_lack_a_panel_are_not_put_down_to_survival():
+    rng, X, y = problem(1000, 10, 3)
+    late = rng.random(1000) < 0.3
+    time, cut = rng.exponential(np.exp(-y / 2)), np.where(late, 0.5, 3)
+    survival = np.column_stack([np.minimum(time, cut), time < cut])
+    assert not found(X, late[:, None] & (np.arange(10) > 5), survival, family=Cox()).depends_on_y
+
+
 def test_the_hazard_column_is_nelson_and_aalen():
     y = np.array([[3, 1], [1, 1], [2, 0], [3, 1], [np.nan, np.nan], [5, 0]])
     late = 1 / 5 + 2 / 3
@@ -126,9 +141,10 @@ def test_a_few_groups_that_agree_are_evidence():
 def test_known_limits_need_no_other_cause():
     _, X, y = problem(500, 10, 5)
     censored = np.isin(np.arange(10), [1, 7])
-    result = found(X, (X < 0) & censored, y, censored=censored)
+    table = Table.read(simulate.hide(X, (X < 0) & censored))
+    result = diagnose(table, y, Dense().fit(table, censored={"x1": 0.0, "x7": 0.0}))
     assert (result.cause, result.censored) == ("limits", ("x1", "x7"))
-    assert "x1 and x7 lie beyond a detection limit" in str(result)
+    assert "below a detection limit in x1" in str(result)
 
 
 def test_a_category_is_named_once():

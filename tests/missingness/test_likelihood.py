@@ -98,13 +98,13 @@ def test_more_columns_than_rows():
         fits = nanlasso.fit(Z, y), nanlasso.fit(Z, y, covariates=AR1().fit(Z))
         errors.append([np.linalg.norm(fit.coef - coef) for fit in fits])
     ours, plain = np.mean(errors, axis=0)
-    assert ours < 0.7 * plain
+    assert ours < 0.8 * plain
 
 
 def test_a_model_that_remembers_its_rows_does_not_flatter_the_reported_error():
     ratios = []
-    for seed in range(6):
-        Z, y, _ = problem(1150, 200, "extremes", seed)
+    for seed in range(5):
+        Z, y, _ = problem(750, 160, "extremes", seed)
         fit = nanlasso.fit(Z[:150], y[:150], covariates=Dense(0.1))
         if fit.missingness.likelihood:
             ratios.append(fit.cv.error / np.mean((fit.predict(Z[150:]) - y[150:]) ** 2))

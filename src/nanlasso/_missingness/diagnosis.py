@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._inputs.parsed import Table
+from .._inputs.schema import Level, label
 from .._solver.families import GAUSSIAN, Family
 from .._solver.problem import Problem, Settings
 from .._util.rows import random_indices
@@ -53,7 +54,7 @@ UNRELATED, SAME_PANEL = 0.2, 0.95
 
 #: For each term in y, where more is missing if its association is negative, and if positive.
 _PATTERNS: tuple[tuple[Pattern, Pattern], ...] = (("low", "high"), ("middling", "extreme"))
-_SURVIVAL_PATTERNS: tuple[tuple[Pattern, Pattern], ...] = (("late", "early"), ("short", "long"))
+_SURVIVAL_PATTERNS: tuple[tuple[Pattern, Pattern], ...] = (("late", "early"),)
 
 
 def diagnose(
@@ -62,13 +63,13 @@ def diagnose(
     model: CovariateModel,
     family: Family = GAUSSIAN,
     groups: Indices | None = None,
-    censored: Mask | None = None,
+    classes: tuple[Level, ...] = (),
     imputed: tuple[Array, Array] | None = None,
 ) -> Missingness:
     """The finding for rows that all have a y. `model` is fitted to X alone.
 
-    `groups` are integer codes. `censored` marks the features whose missing entries the model puts
-    beyond a limit: those need no other cause. `imputed` spares imputing again: it is the completed
+    `groups` are integer codes. Missing entries that the model puts beyond a detection limit need
+    no other cause. `imputed` spares imputing again: it is the completed
     table, shifted and multiplied by a gain for each column, and that gain.
     """
     n, p = table.values.shape
@@ -79,8 +80,10 @@ def diagnose(
         table, y, groups = table.rows(rows), y[rows], None if groups is None else groups[rows]
         imputed = imputed and (imputed[0][rows], imputed[1])
     sample = Sample(table, model, Clusters(groups), np.isnan(table.values), imputed)
-    censored = np.zeros(p, dtype=bool) if censored is None else censored
-    found = Missingness(censored=sample.names(np.flatnonzero(censored)))
+    censored = model.censored_columns if model.limits else np.zeros(p, dtype=bool)
+    found = Missingness(
+        censored=sample.names(np.flatnonzero(censored)), limits=model.describe_limits()
+    )
     counts = sample.missing.sum(axis=0)
     if not counts[~censored].any():
         if found.censored:
@@ -98,7 +101,8 @@ def diagnose(
         term, positive, on_y = dependence
         pattern = (_SURVIVAL_PATTERNS if family.name == "cox" else _PATTERNS)[term][positive]
         affected = sample.names(gappy[on_y])
-        found = replace(found, cause="y", pattern=pattern)
+        level = label(classes[positive]) if classes else ""
+        found = replace(found, cause="y", pattern=pattern, level=level)
     return replace(found, affected=affected)
 
 
@@ -142,12 +146,12 @@ def _drivers(
 
 
 def _terms(y: Array, family: Family) -> Array:
-    """Standard scores of y, and then of its square or, for survival, of the length of follow-up."""
+    """Standard scores of y, and then of its square if that says more."""
     columns = outcome_columns(y, family)
     if family.name == "cox":
-        # The null model's martingale residual, which is high for an early event.
-        linear = clipped_scores(columns[:, :1] - columns[:, 1:])
-        return np.column_stack([linear, residuals(clipped_scores(columns[:, 1:]), linear)])
+        # The null model's martingale residual. It is high for an early event, and its mean does not
+        # move with the censoring time, on which missing entries may depend without harm.
+        return clipped_scores(columns[:, :1] - columns[:, 1:])
     linear = clipped_scores(columns)
     if np.isin(linear, (linear.min(), linear.max())).all():
         return linear

@@ -23,11 +23,17 @@ from ..covariates._fitted.gaussian import FittedGaussian
 from ..covariates._graph import Graph
 from .likelihood import Expansion
 from .outcome import outcome_columns
+from .sample import clipped_scores
 
+#: Where y's variance beside a column's observed entries is this many times its own, `Auto` gives
+#: way to `Dense` with a prior of this many rows a column.
+OVERSPREAD, LIGHT_PRIOR = 1.2, 0.1
+#: That needs enough rows a column, and few columns. With many rows, `Auto` barely shrinks anyway.
+FEWEST_ROWS, MOST_ROWS, MOST_COLUMNS = 10, 100, 200
 #: EM's step is divided by the share of the information that is known, or by this if more.
 LEAST_KNOWN = 0.4
-#: The means are left alone if they are within a standard error, of at most this many rows.
-ENOUGH_ROWS = 2500
+#: The means are left alone if they are within this many standard errors, of at most so many rows.
+NEAR_ENOUGH, ENOUGH_ROWS = 0.25, 300
 
 
 def keeps_paper_method(model: CovariateModel) -> bool:
@@ -50,18 +56,44 @@ def learned_with_outcome(
     joint: Table,
     schema: Schema,
     groups: Indices | None,
-    asked: CovariateModel,
+    alone: CovariateModel,
     learn: Callable[[Table, Indices | None], CovariateModel],
 ) -> CovariateModel:
     """A model of the columns in `schema` alone, from the `joint` table of them and y.
 
-    `learn` fits a model of the kind `asked` for.
+    `learn` fits a model of the kind that the caller asked for, and gave `alone` for X alone.
     """
-    if isinstance(asked, Auto | Dense | Factor):
+    if isinstance(alone, Auto) and alone.fitted and not alone.limits and _overspread(joint, schema):
+        shrinkage = LIGHT_PRIOR * schema.n_features / len(joint)
+        dense = Dense(shrinkage).fit(joint, censored=False, groups=groups).leading(schema)
+        model = copy.copy(alone)
+        model.distribution, model.choice, model.adjacency = (
+            dense.distribution,
+            dense.describe(),
+            None,
+        )
+        return model
+    if isinstance(alone, Auto | Dense | Factor):
         return learn(joint, groups).leading(schema)
     # A chain or a graph has no place for y. It learns from a table completed by a model that has.
     drawn = Auto().fit(joint, groups=groups).given(joint).draw(np.random.default_rng(0))
     return learn(Table(np.ascontiguousarray(drawn[:, : schema.n_features]), schema), groups)
+
+
+def _overspread(joint: Table, schema: Schema) -> bool:
+    """Whether a narrow table's entries were mostly observed in rows where y is extreme.
+
+    They then spread too widely, and shrinkage keeps a model from undoing that. `Auto` cannot tell,
+    as it judges by those same entries.
+    """
+    n, p = len(joint), schema.n_features
+    if not (FEWEST_ROWS * p <= n <= MOST_ROWS * p and p <= MOST_COLUMNS):
+        return False
+    y = clipped_scores(joint.values[:, p : p + 1])[:, 0]
+    seen = ~np.isnan(joint.values[:, :p])
+    counts = np.maximum(seen.sum(axis=0), 1)
+    variances = y**2 @ seen / counts - (y @ seen / counts) ** 2
+    return bool((n - counts) @ variances > OVERSPREAD * (n - counts).sum() * y.var())
 
 
 def recentred(
@@ -83,14 +115,20 @@ def recentred(
         total += (model.given(others).mean() - centre).sum(axis=0) * data.gain
     step = total / (n + len(others)) - means
     variance = np.var(data.X @ near.coef) + near.q.mean()
-    if (step @ near.coef) ** 2 * min(n, ENOUGH_ROWS) <= variance:
+    if (step @ near.coef) ** 2 * min(n, ENOUGH_ROWS) <= NEAR_ENOUGH**2 * variance:
         return None
     known = 1 - np.mean(near.q * (1 - curvature * near.q)) / variance
     shift = step * reciprocal(data.gain, 0.0) / max(known, LEAST_KNOWN) * near.g.any(axis=0)
+    return _shifted(model, shift)
 
-    def shifted(gaussian: FittedGaussian) -> FittedGaussian:
-        return replace(gaussian, mean=gaussian.mean + np.pad(shift, (0, gaussian.n_features - p)))
 
-    moved = copy.copy(model)
-    moved.distribution = data.rows.distribution.map_gaussians(shifted)
-    return moved
+def _shifted(model: CovariateModel, shift: Array) -> CovariateModel:
+    """A copy, with its first columns' means moved."""
+
+    def moved(gaussian: FittedGaussian) -> FittedGaussian:
+        padded = np.pad(shift, (0, gaussian.n_features - len(shift)))
+        return replace(gaussian, mean=gaussian.mean + padded)
+
+    model = copy.copy(model)
+    model.distribution = model.distribution and model.distribution.map_gaussians(moved)
+    return model

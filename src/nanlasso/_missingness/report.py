@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 Cause = Literal["none", "random", "columns", "y", "limits", "untested"]
-Pattern = Literal["", "high", "low", "extreme", "middling", "early", "late", "long", "short"]
+Pattern = Literal["", "high", "low", "extreme", "middling", "early", "late"]
 
 #: A sentence names this many columns at most.
 MOST_NAMES = 3
 
-_SUBJECTS = {"early": "the event", "late": "the event", "long": "follow-up", "short": "follow-up"}
 _ASSUMPTION = "whether an entry is missing does not depend on its own value"
 
 
@@ -27,10 +26,14 @@ class Missingness:
     #: number that each row lacks.
     affected: tuple[str, ...] = ()
     #: For the cause "y", the values of y at which more is missing. For a survival outcome it is
-    #: an "early" or "late" event, or "long" or "short" follow-up.
+    #: an "early" or "late" event.
     pattern: Pattern = ""
+    #: For a binary y, the label of the class that lacks more.
+    level: str = ""
     #: The columns whose missing entries are taken to lie beyond a detection limit.
     censored: tuple[str, ...] = ()
+    #: Those limits in words, with where they came from.
+    limits: str = ""
     #: Whether the regression maximised the likelihood of the observed entries and y together.
     likelihood: bool = False
     #: The columns in which being missing shifts the prediction: see `Fit.missing_effects`.
@@ -44,6 +47,7 @@ class Missingness:
     def finding(self) -> str:
         """What the missing entries depend on."""
         where = f" in {_listed(self.affected)}" if self.affected else ""
+        subject = "the event" if self.pattern in ("early", "late") else "y"
         found = {
             "none": "No entry is missing.",
             "untested": "What the gaps depend on was not tested.",
@@ -52,12 +56,11 @@ class Missingness:
             "columns": f"The gaps{where} depend on other columns, mainly {_listed(self.drivers)}, "
             "and not detectably on y beyond that.",
             "y": f"The gaps{where} depend on y, beyond what the observed columns explain: more is "
-            f"missing where {_SUBJECTS.get(self.pattern, 'y')} is {self.pattern}.",
+            f"missing where {subject} is {self.level or self.pattern}.",
         }[self.cause]
         if not self.censored:
             return found
-        limits = f"The gaps in {_listed(self.censored)} lie beyond a detection limit. "
-        return (limits + found.replace("The gaps", "The other gaps", 1)).rstrip()
+        return f"{self.limits} {found.replace('The gaps', 'The other gaps', 1)}".strip()
 
     @property
     def treatment(self) -> str:

@@ -26,7 +26,7 @@ from .refit import best_refit, refitted
 from .scoring import Step, first_step, pilot, settle, step_at, widened
 
 #: The law's means are corrected at most this many times.
-RECENTRINGS = 2
+RECENTRINGS = 3
 #: The folds keep their expansions if those hold no more entries than this in all.
 KEPT_ENTRIES = 1 << 23
 
@@ -51,7 +51,7 @@ def by_likelihood(
     """
     y = data.y if data.offset is None or data.family is not GAUSSIAN else data.y - data.offset
     joint = with_outcome(data.X, y, data.family)
-    model = learned_with_outcome(joint, data.schema, data.groups, asked, learn)
+    model = learned_with_outcome(joint, data.schema, data.groups, alone.covariates, learn)
     del joint
     prepared = prepare(data, model, plan.standardize, plan.fit_intercept)
     likelihood = likelihood_of(data, prepared)
@@ -64,7 +64,8 @@ def by_likelihood(
         step, in_sigmas = first_step(likelihood), plan.method == "sqrt"
         alpha = solve(Folds(prepared.sample, []), plan).alpha if plan.alpha is None else plan.alpha
     step, found = settle(step, alpha, settings, in_sigmas)
-    for _ in range(RECENTRINGS):
+    # Under a detection limit, a blank row is not imputed by the means.
+    for _ in range(0 if model.limits else RECENTRINGS):
         others = data.X.rows(~data.usable)
         moved = recentred(prepared.covariates, step.expansion, prepared.units.centre, others)
         if moved is None:

@@ -20,8 +20,9 @@ TALL = 20
 #: A tall table's pilot uses that many rows, or this many if more.
 PILOT_ROWS = 5000
 #: The pilot's penalty falls by this factor a step, at most this many times, while each new
-#: coefficient gains this much deviance. That is a little sparser than cross-validation will be.
-PILOT_FACTOR, PILOT_STEPS, PILOT_GAIN = 3.0, 10, 2.5
+#: coefficient gains this much deviance. A sparser pilot would hide the law's bias from the
+#: correction of its means.
+PILOT_FACTOR, PILOT_STEPS, PILOT_GAIN = 2.0, 14, 1.7
 #: Scoring stops at a step of this many standard errors, in the mean over the coefficients.
 SETTLED, MOST_STEPS = 0.2, 12
 #: Those are of at most this many rows, as the covariates' law is learned from a sample too.
@@ -106,7 +107,7 @@ def pilot(likelihood: Likelihood, settings: Settings) -> tuple[Step, float]:
     if some is not likelihood and np.ptp(some.y) == 0:
         some, size = likelihood, n
     step = first_step(some)
-    alpha = float(step.sample.problem(settings).grid(1)[0])
+    alpha = float(step.sample.problem(settings).grid(1)[0]) / PILOT_FACTOR
     best = np.inf
     for _ in range(PILOT_STEPS):
         found = step.sample.problem(settings).solve(alpha / PILOT_FACTOR)

@@ -41,6 +41,7 @@ CODES = [
     ("normal", -9, 20),
     ("normal", 1e30, 1),
     ("normal", 123456, 1),
+    ("normal", -9, 1),
     ("log intensity", 0, 1),
     ("log intensity", 0, 200),
     ("age", -2147483648, 1),
@@ -70,6 +71,14 @@ def test_a_gap_code_is_named_in_x_in_y_and_in_new_rows(column, code, count):
         (finding,) = findings
         assert f"{code:.10g} in {place} ({count} row" in finding
         assert "NaN" in finding
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "count"), [("normal", 100, 1), ("normal", -70, 1), ("age", -200, 20)]
+)
+def test_a_value_that_is_no_known_code(column, value, count):
+    (finding,) = findings_of(with_code(column, value, count))
+    assert f"{value} in column {column!r} ({count} row" in finding
 
 
 def test_several_codes_in_one_column_and_one_code_in_many():
@@ -134,7 +143,7 @@ def test_a_gap_mark_among_levels(mark):
     ("X", "cause"),
     [
         (
-            levels(("0", 30), ("1", 30), ("UNK", 2), ("REF", 1), ("DK", 1), ("X", 1)),
+            levels(("0", 30), ("1", 30), ("UNK", 2), ("REF", 1), ("DK", 1)),
             "'UNK' (2 rows)",
         ),
         (levels(("Bath", 30), ("BATH", 2), ("Bath.", 1), ("York", 9)), "'Bath.' (1 row)"),

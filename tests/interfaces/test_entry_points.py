@@ -279,7 +279,9 @@ def test_idle_columns_keep_their_place_and_move_nothing(name):
         idle[:, 0] = idle[1:, 1] = np.nan
     result = CALLS[name](np.hstack([idle, table_for(name)]), Y)
     assert_close(result[..., 3:], clean_result(name), tolerance=1e-6)
-    assert (result[..., :3] == ([0, 0.1, 0.1] if name in IMPUTERS else 0)).all()
+    empty = np.nan if name == "impute" else 0
+    expected = [empty, 0.1, 0.1] if name in IMPUTERS else 0
+    np.testing.assert_array_equal(result[..., :3], np.broadcast_to(expected, result[..., :3].shape))
 
 
 @pytest.mark.parametrize("name", [name for name in CALLS if name != "Gaussian"])

@@ -14,23 +14,27 @@ from .._util.types import Array, Indices, Mask
 # A value's distance is to the nearest of the rest, and is measured in the rest's range.
 #: A distinctive code such as -999 is hardly ever a column's extreme by chance.
 DISTINCTIVE = 0.5
-#: Zero is a common true value, so it must lie as far out as it does among log intensities. The
-#: zero-inflated columns of real tables, such as areas and ingredients, stay below 0.5.
-ZERO = 0.75
-#: Any other value, which could be the tail of a skewed column.
-FAR = 20.0
-#: A short code such as 9 or 99 must also lie this many lengths of the rest's outer tenth away.
-TAILS = 4.0
+#: Zero, or a negative value that repeats, may be a true one, so it must lie as far out as zeros do
+#: among log intensities. Zero-inflated areas and ingredients stay below 0.5.
+REPEATED = 0.75
+#: Any other value, which could be the tail of a skewed column. Among many columns some tail
+#: is longer still, so past 64 of them this grows with the root of their number.
+FAR = 4.0
+#: A heavy tail excuses more. A short code such as 9 or 99, and a value that is no code, must also
+#: lie this many lengths of the rest's outer tenth away.
+CODE_TAILS, FAR_TAILS = 4.0, 20.0
 #: A code that occurs this often, and this many times as often as its neighbours, is a spike.
 SPIKE = 3
 #: A spike need lie only this far out.
 BESIDE = 0.05
+#: A whole number among values with many decimals, which may also be where they were clipped.
+EXACT = 0.25
 #: One end of a column may hold several codes, such as -9, -8, -7 and -1.
 MOST_CODES = 5
 FEWEST_VALUES = 8
 #: Among fewer values than this, one 7, 8 or 9 is often the tail of a column of counts.
 ENOUGH_VALUES = 100
-#: These rows rule out most columns before any is sorted whole.
+#: This many rows, or one in this many, rule out most columns before any is sorted whole.
 SAMPLE_ROWS = 128
 
 
@@ -77,14 +81,14 @@ def allowance(count: Array | int) -> Array:
 @np.errstate(over="ignore", invalid="ignore")
 def find_strays(X: np.ndarray, count: Array, low: Array, high: Array) -> list[Stray]:
     """The strays of a table, given each column's count of values and its extremes."""
-    strays = []
-    for j in _suspects(X, count, low, high).tolist():
+    strays, far = [], max(FAR, np.sqrt(X.shape[1]) / 2)
+    for j in _suspects(X, count, low, high, far).tolist():
         column = X[:, j]
         values, counts = np.unique(column[~np.isnan(column)].astype(np.float64), return_counts=True)
-        top = len(values) - _count_strays(values, counts, 1)
-        bottom = _count_strays(-values[:top][::-1], counts[:top][::-1], -1)
+        top = len(values) - _count_strays(values, counts, 1, far)
+        bottom = _count_strays(-values[:top][::-1], counts[:top][::-1], -1, far)
         if bottom and top == len(values):  # codes at the bottom widened the range
-            top -= _count_strays(values[bottom:], counts[bottom:], 1)
+            top -= _count_strays(values[bottom:], counts[bottom:], 1, far)
         strays += [
             Stray(j, float(values[k]), int(counts[k]), values[bottom], values[top - 1])
             for k in (*range(bottom), *range(top, len(values)))
@@ -96,15 +100,17 @@ def strays_outside(column: np.ndarray, j: int, low: float, high: float) -> list[
     """The strays of new rows: codes outside the usual bounds, and one for all far-out values."""
     values = column[(column < low) | (column > high)].astype(np.float64)
     coded = _is_code(values) | (values == 0)
-    far = values[~coded & (np.maximum(low - values, values - high) / FAR > high - low)]
+    far = values[~coded & (np.maximum(low - values, values - high) / FAR_TAILS > high - low)]
     codes, counts = np.unique(values[coded], return_counts=True)
     found = [*zip(codes.tolist(), counts.tolist(), strict=True), *((x, len(far)) for x in far[:1])]
     return [Stray(j, value, count, low, high) for value, count in found]
 
 
-def _suspects(X: np.ndarray, count: Array, low: Array, high: Array) -> Indices:
+def _suspects(X: np.ndarray, count: Array, low: Array, high: Array, far: float) -> Indices:
     """Columns that may have strays. A sample can only overstate a distance over a range."""
-    sample = np.array(random_rows(X, SAMPLE_ROWS).T, np.float64, order="C")
+    sample = np.array(
+        random_rows(X, max(SAMPLE_ROWS, len(X) // SAMPLE_ROWS)).T, np.float64, order="C"
+    )
     sample.sort(axis=1)
     seen = np.count_nonzero(sample == sample, axis=1)
     distinct = 1 + np.count_nonzero(sample[:, 1:] > sample[:, :-1], axis=1)
@@ -117,12 +123,14 @@ def _suspects(X: np.ndarray, count: Array, low: Array, high: Array) -> Indices:
         inner = sample[columns, first], sample[columns, np.maximum(last - ties * (end is high), 0)]
         distance, width = np.abs(end - inner[end is high]), inner[1] - inner[0]
         others = distinct - (ties > 0)
-        suspect |= (others >= 4) & (distance > np.where(end == 0, ZERO, FAR) * width)
+        suspect |= (others >= 4) & (
+            distance > np.where((end == 0) | (ties > 1), REPEATED, far) * width
+        )
         suspect |= _is_code(end) & ((others >= 4) | ((others >= 2) & (distance > 1)))
     return np.flatnonzero(suspect & (count >= FEWEST_VALUES) & (low < high))
 
 
-def _count_strays(values: Array, counts: Indices, sign: int) -> int:
+def _count_strays(values: Array, counts: Indices, sign: int, far: float) -> int:
     """How many of the last `values`, which rise, are strays. They are the column's times `sign`."""
     for k in range(max(len(values) - MOST_CODES, 1), len(values)):
         end = _End(values[:k], counts[:k], values[k], int(counts[k]), sign)
@@ -135,7 +143,7 @@ def _count_strays(values: Array, counts: Indices, sign: int) -> int:
         elif _is_code(sign * values[k:]).all():
             apart = end.is_short_code_apart()
         else:
-            apart = end.is_far()
+            apart = end.is_far(far)
         if apart:
             return len(values) - k
     return 0
@@ -162,35 +170,47 @@ class _End:
         return apart and self.repeats >= SPIKE * self.counts[-3:].max()
 
     def is_zero_apart(self) -> bool:
-        return self.is_varied and self.repeats <= self.n and self.distance > ZERO * self.width
+        return self.is_varied and self.repeats <= self.n and self.distance > REPEATED * self.width
 
-    def is_far(self) -> bool:
-        if not self.is_varied or self.distance <= FAR * self.width:
+    @property
+    def tail(self) -> float:
+        tenth = np.searchsorted(np.cumsum(self.counts), 0.9 * self.n)
+        return (self.rest[-1] - self.rest[tenth]) * allowance(self.n)
+
+    def is_far(self, far: float) -> bool:
+        if not self.is_varied or self.distance <= REPEATED * self.width:
+            return False
+        if self.is_only_negative and self.repeats >= SPIKE:
+            return True
+        if self.distance <= max(far * self.width, FAR_TAILS * self.tail):
             return False
         if self.rest[0] < 0:
             return True
         # In a column of one sign, the value must stand apart on the log scale too.
-        logs = np.log(self.rest[self.rest > 0])
-        return np.log(abs(self.value)) - logs[-1] > np.ptp(logs) * allowance(self.n)
+        top, middle = np.log([self.rest[-1], np.median(self.rest)])
+        return np.log(abs(self.value)) - top > 2 * (top - middle) * allowance(self.n)
 
     def is_distinctive_code_apart(self) -> bool:
         return self.is_only_negative or self.is_spike or self.distance > DISTINCTIVE * self.width
 
     def is_short_code_apart(self) -> bool:
-        rest, spacing = self.rest, self.spacing
-        if len(rest) < 2 or self.distance <= 1.5 * spacing:
+        if len(self.rest) < 2 or self.distance <= 1.5 * self.spacing:
             return False
-        if self.is_varied and self.is_only_negative:
-            # The column's own tail would not be a whole number, nor start from a crowded edge.
-            near = self.counts[rest >= rest[-1] - self.distance].sum()
-            crowded = self.repeats >= SPIKE and near >= max(self.n / 15, 2 * FEWEST_VALUES)
-            if self.is_spike or crowded or (rest != rest.round(2)).any():
-                return True
-        if self.distance <= SPIKE * spacing:
-            return False
-        if self.is_varied and self.is_spike and self.value in (-9, 99):
+        if self.is_varied and self._is_out_of_place():
             return True
         if self.n < ENOUGH_VALUES and self.repeats < SPIKE and 0 < self.value < 10:
             return False
-        tail = rest[-1] - rest[np.searchsorted(np.cumsum(self.counts), 0.9 * self.n)]
-        return self.distance > allowance(self.n) * max(DISTINCTIVE * self.width, TAILS * tail)
+        least = max(SPIKE * self.spacing, DISTINCTIVE * self.width, CODE_TAILS * self.tail)
+        return self.distance > least
+
+    def _is_out_of_place(self) -> bool:
+        """Whether a short code shows in other ways than by its distance."""
+        # A measurement with many decimals does not hit a code by chance.
+        exact = (abs(self.rest - self.rest.round(2)) > 1e-4).mean() > 0.5
+        if not self.is_only_negative:
+            favourite = self.value in (-9, 99) and self.is_spike
+            return favourite or (exact and self.distance > EXACT * self.width)
+        # The column's own tail would not start again beyond a crowded edge.
+        near = self.counts[self.rest >= self.rest[-1] - self.distance].sum()
+        crowded = self.repeats >= SPIKE and near >= max(self.n / 15, 2 * FEWEST_VALUES)
+        return exact or crowded or self.is_spike or self.value == -9

@@ -61,7 +61,9 @@ def odd_levels(column: Column, counts: dict[str, int]) -> list[str]:
 
 
 def _gap_marks(words: list[str]) -> list[str]:
-    marks = [word for word in words if text.GAP_MARK.fullmatch(word)]
+    marks = [
+        word for word in words if text.GAP_MARK.fullmatch(word) or text.GAP_WORD.fullmatch(word)
+    ]
     if "+" in words:
         marks = [word for word in marks if word.strip("-")]
     # Beside "Mild" and "Severe" this is a level. Beside "mild" it is Python's None, made text.

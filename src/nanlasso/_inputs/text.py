@@ -15,9 +15,10 @@ DATE = re.compile(r"\d{4}([-/.])\d\d?\1\d\d?([ T].*)?|\d\d?([-/.])(\d\d?|[A-Za-z
 CODE = re.compile(r"0\d+")
 #: What programs, spreadsheets and VCF files write for a missing value. "Na" is sodium.
 GAP_MARK = re.compile(
-    r"[-?._/|\u2013\u2014]+|#[A-Z/0]+[!?]?|NA|na|NaT|<NA>|\\N"
-    r"|(?i:n/a|n\.a\.?|nan|\(?null\)?|nil|missing|unk|unknown|undefined|not available|no data)"
+    r"[-?._/|\u2013\u2014]+|#[A-Z/0]+[!?]?|NA|na|NaT|<NA>|\\N|(?i:n/a|n\.a\.?|nan|\(?null\)?|missing)"
 )
+#: What people write for one, though they may mean it as a level.
+GAP_WORD = re.compile(r"unk|unknown|undefined|not available|no data", re.I)
 #: Laboratories write these for "not detected", and others for "not determined".
 UNCLEAR_MARK = re.compile(r"n[./]?d\.?", re.I)
 

@@ -87,10 +87,9 @@ def fit_precision(sample: Sample, propose: Propose) -> tuple[Array, Array, "csr_
     # All rows then take part, which is efficient.
     mean, variance, fit = chain.average(parents, min(round(3 / a**2), 20))
     if sample.is_informative():
-        mean, variance, fit = chain.settle(mean, fit)
+        mean, variance, fit = chain.settle(mean, fit, 10 * TOLERANCE)
         chosen = chain.choose(chain.either_way(propose(fit.parents)))
-        if (chosen.parents.matrix() - fit.parents.matrix()).count_nonzero():
-            mean, variance, fit = chain.settle(mean, chain.regress(chosen.parents, None))
+        mean, variance, fit = chain.settle(mean, chain.regress(chosen.parents, None), TOLERANCE)
 
     precision = fit.precision()
     # A column with no neighbour has nothing to add to its observed moments.
@@ -155,7 +154,9 @@ class _Chain:
         mean, square = np.mean(sums, axis=0, dtype=np.float64) / Z.shape[1]
         return mean, np.maximum(square - mean**2, FLOOR), replace(fits[-1], coef=coef, noise=noise)
 
-    def settle(self, mean: Array, fit: Regressions) -> tuple[Array, Array, Regressions]:
+    def settle(
+        self, mean: Array, fit: Regressions, tolerance: float
+    ) -> tuple[Array, Array, Regressions]:
         """Like `average`, by accelerated EM. The missing entries then get exact draws."""
         sample, n = self.sample, self.sample.n_rows
         missing = np.ascontiguousarray(sample.missing.T)
@@ -170,7 +171,7 @@ class _Chain:
             fit = regress(Z, Z.shape[1] / n, None, fit.parents, self.prior, fit.noise)
             return SparseLaw(fit.precision())
 
-        expected = settle(e_step, m_step, TOLERANCE)
+        expected = settle(e_step, m_step, tolerance)
         noise = SparseLaw(fit.precision()).draw(missing, self.random)
         sample.Z[...] = (np.tile(e_step.filled(), (sample.copies, 1)) + noise).T
         return expected.mean, expected.variances, fit

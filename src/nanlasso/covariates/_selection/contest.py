@@ -25,9 +25,9 @@ BETTER = 0.004
 BETTER_AVERAGED = 0.01
 #: The standard errors by which a model must beat mean fill, and by which a gain is clear.
 LIKELY, CLEAR = 1.0, 2.0
-#: With this many observed entries for each column's coefficient, `Dense` errs by half a percent
-#: more than the truth would, and nothing else is tried.
-AMPLE = 100
+#: With k observed entries for each coefficient, `Dense` errs by 1 / (2 k) more than the truth would.
+#: Nothing else is tried past the first k, or past the second if that would take seconds.
+AMPLE, COSTLY_EM = (100, 20), 5e7
 #: Below this much arithmetic in a cross product, `Dense` takes milliseconds and is always tried.
 #: Above the next it takes seconds, and needs better prospects.
 CHEAP_DENSE, COSTLY_DENSE = 3e8, 2e9
@@ -78,7 +78,7 @@ def _entries(training: Training) -> tuple[list[Entry], Entry | None]:
         dense = DenseEM(training)
         dense.search()
         general = trained(dense)
-        if training.entries_per_column > AMPLE * training.p:
+        if training.entries_per_column > AMPLE[training.n * training.p**2 > COSTLY_EM] * training.p:
             return [general], general
     partner = partner_error(training.visible, training.rate)
     broad = _broad_entries(training, general, partner)

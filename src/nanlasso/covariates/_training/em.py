@@ -17,7 +17,9 @@ from .._laws.base import Law
 from .anderson import Anderson
 from .expectation import EStep, ExactEStep, Expected, SampledEStep, exact_cost
 
-MOST_STEPS = 60
+#: What is left after the first number of steps lies along directions that the data hardly fix. A
+#: large table gets as many as the products of its rows allow, and at least the second number.
+MOST_STEPS, FEWEST_STEPS, MOST_PRODUCTS = 60, 15, 6e9
 #: Imputations have settled once two steps in a row move them by less than this share of their
 #: conditional variance, in mean square.
 TOLERANCE = 2e-4
@@ -34,7 +36,8 @@ def settle(
     """
     point, calm = e_step.state, 0
     anderson, size = Anderson(point), len(e_step.columns)
-    for _ in track(range(MOST_STEPS if size else 0), "covariate model"):
+    steps = int(np.clip(MOST_PRODUCTS / (e_step.n * e_step.p**2), FEWEST_STEPS, MOST_STEPS))
+    for _ in track(range(steps if size else 0), "covariate model"):
         try:
             law = m_step(expected := e_step.expected())
             e_step.update(expected.mean, law)
@@ -43,10 +46,11 @@ def settle(
                 raise
             e_step.restore(point := anderson.retreat())
             continue
+        weights = (e_step.n_missing / (e_step.lost_variances() + 1e-12))[e_step.columns]
         before, point = point, anderson.propose(point, e_step.state)
         e_step.restore(point)
         # A plain step is short even when far from the end, and an extrapolated one is not.
-        moved = np.square(point[:size] - before[:size]) @ law.precision_diagonal()[e_step.columns]
+        moved = np.square(point[:size] - before[:size]) @ weights
         calm = calm + 1 if moved <= tolerance * size else 0
         if (calm and quick) or (calm >= 2 and (anderson.extrapolated or not moved)):
             break

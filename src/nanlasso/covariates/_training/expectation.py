@@ -74,6 +74,10 @@ class EStep(ABC):
         """Condition each row on its observed entries."""
 
     @abstractmethod
+    def lost_variances(self) -> Array:
+        """The sum of each column's conditional variances."""
+
+    @abstractmethod
     def expected(self) -> Expected: ...
 
     @abstractmethod
@@ -118,6 +122,9 @@ class ExactEStep(EStep):
     def restore(self, state: np.ndarray) -> None:
         self._Z.ravel()[self._places] = state[: len(self._places)]
         self._lost = state[len(self._places) :].reshape(self.p, self.p) * np.sqrt(self.n)
+        if lapack.dpotrf(self._lost + 1e-9 * self.n * np.eye(self.p))[1]:  # extrapolated too far
+            values, vectors = np.linalg.eigh(self._lost)
+            self._lost = vectors * np.abs(values) @ vectors.T
 
     def update(self, mean: Array, law: Law) -> None:
         K = np.ascontiguousarray(law.precision_matrix())
@@ -138,6 +145,9 @@ class ExactEStep(EStep):
             return len(Z) * S - S @ total @ S
 
         self._lost = reduce(np.add, parallel_map(condition, self._blocks))
+
+    def lost_variances(self) -> Array:
+        return self._lost.diagonal()
 
     def expected(self) -> Expected:
         mean = np.ones(self.n) @ self._Z / self.n
@@ -177,6 +187,9 @@ class SampledEStep(EStep):
             draws -= law.solve_roughly(missing, residual)
 
         parallel_map(condition, even_blocks(self.n, self.p, law.block_entries))
+
+    def lost_variances(self) -> Array:
+        return np.einsum("ij,ij->j", self._draws, self._draws).astype(np.float64)
 
     def expected(self) -> Expected:
         """Its root is overwritten by the next call."""

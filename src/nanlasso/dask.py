@@ -18,7 +18,7 @@ from ._inputs.magnitudes import check_magnitude, least_sizes, refuse_lost_column
 from ._inputs.parsed import Table
 from ._inputs.schema import Schema
 from ._inputs.splits import Split, check_fold_count, read_groups
-from ._inputs.tables import check_shape
+from ._inputs.tables import check_shape, read_response
 from ._missingness.diagnosis import diagnose
 from ._missingness.report import Missingness
 from ._regression.assemble import in_data_units
@@ -99,6 +99,8 @@ def fit(
     if 0 in X.shape:
         check_shape(X.shape, "X")
     X = X.rechunk({0: tuple(size for size in X.chunks[0] if size)})
+    if not isinstance(y, da.Array):
+        y = read_response(y, X, len(X), allow_missing=True)
     y = _beside(X, y, "y")
     weights = None if sample_weight is None else _beside(X, sample_weight, "sample_weight")
     dealer, labels = (Dealer(1), None) if alpha is not None else _read_cv(X, cv, random_state)

@@ -7,22 +7,24 @@ from typing import Literal
 import numpy as np
 
 from .._solver.families import GAUSSIAN
-from .._solver.problem import Settings, SparsePath
+from .._solver.problem import Problem, Settings, SparsePath
 from .._solver.results import CrossValidation, Path
 from .._util.progress import progress_map
 from .._util.types import Array
-from .folds import Fold, Folds
+from .folds import Folds
 from .samples import solutions
 
 Rule = Literal["min", "1se"]
 
-#: The grid has 50 penalties a decade. It grows to each of these sizes in turn, while the best
-#: penalty is among its last few.
-GRID_SIZES = (50, 100, 150, 250, 400)
-LAST_FEW = 10
+#: The grid has 50 penalties a decade, and grows while the best is among its last few.
+DECADE, MOST_PENALTIES, LAST_FEW = 50, 400, 10
 #: The second decade costs most, and may not be needed. Only squared error on a table of up to this
 #: many entries starts with it.
 LARGE = 1e6
+#: Up to this many rows and folds, all the folds' solvers fit in memory at once. They stay open, and
+#: the grid grows a little at a time. Past that each starts again, so it grows by a decade or more.
+FEW_ROWS, FEW_FOLDS = 1000, 10
+RESTARTS = (50, 100, 150, 250)
 
 
 @dataclass(frozen=True)
@@ -39,22 +41,29 @@ class Search:
 
 def cross_validate(folds: Folds, settings: Settings, rule: Rule) -> Search:
     whole, squared = folds.whole.problem(settings), folds.whole.family is GAUSSIAN
-    grid = whole.grid(1)[0] * 0.01 ** (np.arange(GRID_SIZES[-1]) / 99)
+    grid = whole.grid(1)[0] * 0.01 ** (np.arange(MOST_PENALTIES) / 99)
     small = squared and folds.whole.n_rows * whole.n_features <= LARGE
+    stay_open = folds.whole.n_rows <= FEW_ROWS and len(folds.folds) <= FEW_FOLDS
+    ends = range(DECADE, MOST_PENALTIES, LAST_FEW) if stay_open else RESTARTS
+    problems: dict[int, Problem] = {}
     paths: list[SparsePath] = []
     fold_paths: list[list[SparsePath]] = []
     errors, worst_gap = np.empty((len(folds.folds), 0)), 0.0
     weights = np.array([fold.weight for fold in folds.folds])
 
-    def solve(alphas: Array, fold: Fold | None) -> tuple[Array, float, SparsePath | None]:
-        if fold is None:
+    def solve(alphas: Array, k: int | None) -> tuple[Array, float, SparsePath | None]:
+        if k is None:
             paths.append(whole.sparse_path(alphas))
             return np.empty(0), 0.0, None
-        path = fold.train(settings).sparse_path(alphas)
+        fold = folds.folds[k]
+        problem = problems.get(k) or fold.train(settings)
+        if stay_open:
+            problems[k] = problem
+        path = problem.sparse_path(alphas)
         return fold.errors(path), path.gaps.max(), None if squared else path
 
-    for alphas in np.split(grid, GRID_SIZES[small:-1]):
-        tasks = [None, *folds.folds]
+    for alphas in np.split(grid, [end for end in ends if end >= DECADE * (1 + small)]):
+        tasks = [None, *range(len(folds.folds))]
         _, *scored = progress_map(partial(solve, alphas), tasks, "cross-validation")
         errors = np.hstack([errors, [error for error, _, _ in scored]])
         worst_gap = max(worst_gap, paths[-1].gaps.max(), *(gap for _, gap, _ in scored))

@@ -136,26 +136,30 @@ def fit(
         dependent = groups is not None or not isinstance(cv, Integral)
         refits = dependent and not (as_model(covariates).fitted or data.sparse)
         validation = _validation(data, prepared, splits, learn if refits else None)
-        usable, codes = data.usable_rows, data.usable_groups
-        missingness = Missingness()
-        if not data.sparse:
-            missingness = diagnose(
-                usable,
-                prepared.sample.y,
-                prepared.covariates,
-                loss,
-                codes,
-                imputed=(prepared.sample.X, prepared.units.gain),
-            )
-        if missingness.depends_on_y and takes_likelihood(asked := as_model(covariates), loss):
-            prepared, regression = by_likelihood(data, prepared, plan, validation, asked, learn)
+        missingness = _diagnosis(data, prepared)
+        if missingness.depends_on_y and takes_likelihood(as_model(covariates), loss):
+            prepared, regression = by_likelihood(data, prepared, plan, validation, learn)
             missingness = replace(missingness, likelihood=True)
         else:
-            regression = regress(prepared, usable, plan, validation)
+            regression = regress(prepared, data.usable_rows, plan, validation)
         result = assemble(regression, prepared, data, plan, validation, missingness)
 
     warn_unless_converged(regression.worst_gap, tol)
     return result
+
+
+def _diagnosis(data: RegressionData, prepared: Prepared) -> Missingness:
+    if data.sparse:
+        return Missingness()
+    return diagnose(
+        data.usable_rows,
+        prepared.sample.y,
+        prepared.covariates,
+        data.family,
+        data.usable_groups,
+        imputed=(prepared.sample.X, prepared.units.gain),
+        classes=data.classes,
+    )
 
 
 def _validation(

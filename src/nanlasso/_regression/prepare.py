@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.findings import report
+from .._inputs.levels import rows
 from .._inputs.magnitudes import check_magnitude
 from .._inputs.parsed import Table
 from .._inputs.schema import Schema, quote
@@ -103,7 +104,7 @@ def warn_of_gaps(
     """One warning, of the rows and columns that the regression cannot use and of any findings."""
     notes = list(findings)
     if count := n_without_response:
-        notes.append(f"y is missing in {count:,} rows. They inform the covariate model only.")
+        notes.append(f"y is missing in {rows(count)}. Such rows inform the covariate model only.")
     if empty := [schema.feature_names[j] for j in np.flatnonzero(observed.count == 0)]:
         notes.append(f"These columns are empty, and get coefficient 0: {quote(empty)}.")
     report(notes)

@@ -41,7 +41,6 @@ def by_likelihood(
     alone: Prepared,
     plan: Plan,
     validation: Validation,
-    asked: CovariateModel,
     learn: Learner,
 ) -> tuple[Prepared, Regression]:
     """The rows under the law that is estimated with y, and the regression in their units.

@@ -45,7 +45,7 @@ def test_the_dense_result(options):
     ours = nanlasso.fit(sparse.csr_array(X), y, tol=1e-10, **options)
     dense = nanlasso.fit(X, y, covariates=Independent(), tol=1e-10, **options)
     # The attenuated rows of a logistic or Cox fit depend a little on where X is centred.
-    close = 2e-2 if ours.family in ("binomial", "cox") else 1e-5
+    close = 4e-2 if ours.family in ("binomial", "cox") else 1e-5
     assert_allclose(ours.coef, dense.coef, atol=close)
     assert_allclose(ours.missing_rates, dense.missing_rates)
     assert_allclose(

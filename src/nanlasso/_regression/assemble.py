@@ -40,7 +40,7 @@ def assemble(
     cv = regression.cv if incomplete and not data.sparse else None
     if cv and (effects := missing_effects(values, sample, eta, validation)):
         shifts, shifted = effects.shifts, effects.fitted
-        cv = replace(cv, error=cv.error - effects.gain)
+        cv = replace(cv, error=max(cv.error - effects.gain, 0.0))
         regression = replace(regression, intercept=regression.intercept + effects.intercept, cv=cv)
         names = (column.name for column, span in data.schema.spans if shifts[span].any())
         missingness = replace(missingness, informative=tuple(names))

@@ -17,12 +17,14 @@ from .cv import cross_validate
 from .folds import Validation
 from .refits import EXCLUDED
 from .samples import RowSample, as_path
-from .scores import gain_and_se
+from .scores import gain_and_se, null_error
 
 #: Nothing is tried unless a score test finds some column's indicator at this level, over them all.
 LEVEL = 0.01
 #: The indicators are kept if they lower the held-out deviance by this many standard errors.
 EVIDENCE = 2.0
+#: The gain must also pass this share of the null error, below which the solver resolves nothing.
+LEAST_GAIN = 1e-6
 #: Of the indicators, only the first on the path are kept: those that bring this share of the gain.
 NEEDED = 0.9
 #: All columns share one effect if their count scores this many times as high as any one of them.
@@ -73,7 +75,7 @@ def missing_effects(
     coef, intercept = found.coef, found.intercept
     fits = parallel_map(lambda fold: fold.train(settings).sparse_path(alphas), arranged.folds)
     gain, se = gain_and_se(folds.tests(rest), [as_path(0 * coef, 0)] * len(fits), fits)
-    if not (gain > EVIDENCE * se and coef.any()):
+    if not (gain > max(EVIDENCE * se, LEAST_GAIN * null_error(sample, None)) and coef.any()):
         return None
     shifts = np.zeros(values.shape[1])
     shifts[columns] = (coef / np.bincount(pattern))[pattern]

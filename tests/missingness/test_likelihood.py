@@ -155,7 +155,9 @@ def test_the_units_do_not_matter():
 def test_one_wild_y_is_not_explained_by_huge_coefficients():
     Z, y, coef = problem(3000, 12)
     y[np.isnan(Z).any(axis=1).argmax()] = 200
-    assert np.linalg.norm(nanlasso.fit(Z, y).coef - coef) < 0.45
+    with pytest.warns(UserWarning, match="far from the rest"):
+        fit = nanlasso.fit(Z, y)
+    assert np.linalg.norm(fit.coef - coef) < 0.45
 
 
 @pytest.mark.parametrize(

@@ -25,11 +25,12 @@ from .likelihood import Expansion
 from .outcome import outcome_columns
 from .sample import clipped_scores
 
-#: Where y's variance beside a column's observed entries is this many times its own, `Auto` gives
-#: way to `Dense` with a prior of this many rows a column.
-OVERSPREAD, LIGHT_PRIOR = 1.2, 0.1
-#: That needs enough rows a column, and few columns. With many rows, `Auto` barely shrinks anyway.
-FEWEST_ROWS, MOST_ROWS, MOST_COLUMNS = 10, 100, 200
+#: With this many rows a column, and no more columns than this, `Auto` gives way to `Dense`. That
+#: links y to every column, as a sparse law may not, and remembers no row's y, as mixtures may.
+FEWEST_ROWS, MOST_COLUMNS = 10, 200
+#: Where y's variance beside a column's observed entries is this many times its own, the prior is
+#: cut to this many rows a column. Past this many real rows a column it has faded anyway.
+OVERSPREAD, LIGHT_PRIOR, MOST_ROWS = 1.2, 0.1, 100
 #: EM's step is divided by the share of the information that is known, or by this if more.
 LEAST_KNOWN = 0.4
 #: The means are left alone if they are within this many standard errors, of at most so many rows.
@@ -63,15 +64,15 @@ def learned_with_outcome(
 
     `learn` fits a model of the kind that the caller asked for, and gave `alone` for X alone.
     """
-    if isinstance(alone, Auto) and alone.fitted and not alone.limits and _overspread(joint, schema):
-        shrinkage = LIGHT_PRIOR * schema.n_features / len(joint)
-        dense = Dense(shrinkage).fit(joint, censored=False, groups=groups).leading(schema)
+    n, p = len(joint), schema.n_features
+    narrow = p <= MOST_COLUMNS and n >= FEWEST_ROWS * p
+    if narrow and isinstance(alone, Auto) and alone.fitted and not alone.limits:
+        light = n <= MOST_ROWS * p and _overspread(joint, p)
+        dense = Dense(LIGHT_PRIOR * p / n if light else None)
+        dense = dense.fit(joint, censored=False, groups=groups).leading(schema)
         model = copy.copy(alone)
-        model.distribution, model.choice, model.adjacency = (
-            dense.distribution,
-            dense.describe(),
-            None,
-        )
+        model.distribution, model.adjacency = dense.distribution, None
+        model.choice = f"{dense.describe()}, learned with y"
         return model
     if isinstance(alone, Auto | Dense | Factor):
         return learn(joint, groups).leading(schema)
@@ -80,15 +81,13 @@ def learned_with_outcome(
     return learn(Table(np.ascontiguousarray(drawn[:, : schema.n_features]), schema), groups)
 
 
-def _overspread(joint: Table, schema: Schema) -> bool:
-    """Whether a narrow table's entries were mostly observed in rows where y is extreme.
+def _overspread(joint: Table, p: int) -> bool:
+    """Whether the first p columns were mostly observed in rows where y is extreme.
 
-    They then spread too widely, and shrinkage keeps a model from undoing that. `Auto` cannot tell,
-    as it judges by those same entries.
+    Their entries then spread too widely, and shrinkage keeps a model from undoing that. Hidden
+    entries cannot show it, as they come from the same rows.
     """
-    n, p = len(joint), schema.n_features
-    if not (FEWEST_ROWS * p <= n <= MOST_ROWS * p and p <= MOST_COLUMNS):
-        return False
+    n = len(joint)
     y = clipped_scores(joint.values[:, p : p + 1])[:, 0]
     seen = ~np.isnan(joint.values[:, :p])
     counts = np.maximum(seen.sum(axis=0), 1)

@@ -4,6 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 from . import covariates as covariates
+from ._inference.draw import draw
 from ._inference.infer import infer
 from ._inference.pool import pool
 from ._inference.result import Inference, JointTest
@@ -25,6 +26,7 @@ __all__ = [  # noqa: RUF022 (the manual lists them in this order)
     "load",
     "impute",
     "infer",
+    "draw",
     "pool",
     "stability_selection",
     "lasso",

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._util.types import Array, Indices
+from .._missingness.evidence import critical_value
+from .._util.moments import reciprocal
+from .._util.types import Array, Indices, Mask
 from .design import Design
 from .directions import find_directions
 from .equations import Equations
 from .likelihood import TINY
 from .model_error import corrections
-from .pilot import Pilot
+from .pilot import CHANCE_ENTRIES, Pilot, pseudo_inverse
 
 #: Residuals are restored by (1 - H)^(-1/2), as in HC2, or after a search, which fits noise better
 #: than chance does, by (1 - H)^-1, as in HC3. Power series stay finite where H reaches 1.
@@ -20,6 +22,8 @@ LEAST_FREEDOM = 0.5
 #: Under separation the residuals vanish, and the sandwich falls below this share of the model's
 #: own variance.
 SEPARATED = 0.01
+#: No column passes the search's threshold by this many standard errors by chance.
+BEYOND_DOUBT = 1.0
 
 
 @dataclass(frozen=True)
@@ -58,25 +62,56 @@ def desparsify(design: Design, pilot: Pilot, wanted: Indices) -> Desparsified:
     Z, steps = jacobian.solve(instruments.parts[0]), jacobian.solve(scores)
     estimate = pilot.coef[targets] + steps.sum(axis=0)
     steps += Z * _absorbed(design, equations.on(pilot.support), pilot.searched)[:, None]
-    influence = design.by_cluster(steps - steps.mean(axis=0))
-    # The units' shares in the variance, if the model's own variances were right.
-    shares = design.by_cluster(
-        Z**2 * (equations.terms.curvature * equations.likelihood.weights)[:, None]
-    )
-    total = shares.sum(axis=0)
-    freedom = 1 / np.maximum(((shares / (total + TINY)) ** 2).sum(axis=0), TINY) - 1
-    freedom = np.minimum(freedom, len(design.X) - len(members) - 1)
-    lost = (
-        directions.unidentified | (freedom < LEAST_FREEDOM) | (total == 0) | ~np.isfinite(estimate)
-    )
-    if equations.likelihood.family.name != "gaussian":
-        lost |= (influence**2).sum(axis=0) < SEPARATED * total
-    if equations.likelihood.family.name == "binomial":  # every row on its own side of a half
-        lost |= (
-            np.abs(equations.terms.score) < equations.likelihood.weights / 2
-        ).all() & ~design.missing.any()
+    steps -= steps.mean(axis=0)
+    influence = design.by_cluster(steps)
+    sandwich = np.einsum("ij,ij->j", influence, influence)
+    nominal, freedom = _nominal(design, equations, Z)
+    freedom = np.minimum(freedom, len(Z) - len(members) - 1)
+    lost = directions.unidentified | (freedom < LEAST_FREEDOM) | ~np.isfinite(estimate + sandwich)
+    lost |= _separated(design, equations, sandwich, nominal)
+    if pilot.searched:
+        # With few events for its columns, Cox's sandwich falls short of the model's own variance.
+        cox = equations.likelihood.family.name == "cox"
+        gain = np.maximum(nominal / (sandwich + TINY), 1) if cox else np.ones(len(targets))
+        gain[members] *= _search_cost(design, estimate[members], sandwich[members])
+        influence *= np.sqrt(gain)
     at = np.searchsorted(targets, wanted)
-    return Desparsified(estimate[at], influence[:, at], np.where(lost, 0, freedom)[at])
+    return Desparsified(estimate[at], influence.take(at, axis=1), np.where(lost, 0, freedom)[at])
+
+
+def _nominal(design: Design, equations: Equations, Z: Array) -> tuple[Array, Array]:
+    """The variances if the model's own were right, and the number of units that they rest on."""
+    weights, squares = equations.likelihood.weights, Z**2
+    variances = equations.terms.curvature / weights
+    total = (variances * weights**2) @ squares
+    if equations.likelihood.family.name == "cox":
+        variances = -np.expm1(-variances)  # however long a row is at risk, it has one event
+    squares *= (variances * weights**2)[:, None]
+    shares = design.by_cluster(squares)
+    shares /= shares.sum(axis=0) + TINY
+    return total, reciprocal(np.einsum("ij,ij->j", shares, shares), 0.0) - 1
+
+
+def _separated(design: Design, equations: Equations, sandwich: Array, nominal: Array) -> Mask:
+    """The targets whose likelihood has no maximum."""
+    likelihood = equations.likelihood
+    if likelihood.family.name == "gaussian":
+        return np.zeros(len(sandwich), np.bool_)
+    sides = np.abs(equations.terms.score) < likelihood.weights / 2
+    perfect = likelihood.family.name == "binomial" and sides.all() and not design.missing.any()
+    return (sandwich < SEPARATED * nominal) | perfect
+
+
+def _search_cost(design: Design, estimates: Array, variances: Array) -> float:
+    """The factor on the variances of the selected columns, for the noise that the search fitted.
+
+    A column that entered by chance took about log p rows' worth out of the residuals, and none out
+    of the other estimates' errors. Any that is not far past the threshold may
+    have.
+    """
+    n, p = design.X.shape
+    doubtful = estimates**2 < (critical_value(CHANCE_ENTRIES, p) + BEYOND_DOUBT) ** 2 * variances
+    return float(1 + np.count_nonzero(doubtful) * np.log(p) / n)
 
 
 class _Jacobian:
@@ -89,17 +124,17 @@ class _Jacobian:
         self.columns = np.zeros((len(targets), len(members)))
 
     def add(self, left: Array, right: Array) -> None:
-        right = right[:, self.targets]
+        right = right.take(self.targets, axis=1)
         self.diagonal += np.einsum("ij,ij->j", left, right)
-        self.rows += left[:, self.members].T @ right
-        self.columns += left.T @ right[:, self.members]
+        self.rows += left.take(self.members, axis=1).T @ right
+        self.columns += left.T @ right.take(self.members, axis=1)
 
     def solve(self, scores: Array) -> Array:
         """For each row, the step in each target when it and the support are free to move."""
         inverse = np.linalg.pinv(self.columns[self.members], 1e-14)
         leak = self.columns @ inverse
         slopes = self.diagonal - np.einsum("ij,ji->i", leak, self.rows)
-        own = scores[:, self.members]
+        own = scores.take(self.members, axis=1)
         steps = scores - own @ leak.T
         steps *= np.divide(1, slopes, out=np.zeros_like(slopes), where=np.abs(slopes) > 1e-150)
         steps[:, self.members] = own @ inverse.T
@@ -110,7 +145,7 @@ def _absorbed(design: Design, equations: Equations, searched: bool) -> Array:
     """What fitting the support took from each row's score (Bell and McCaffrey, 2002)."""
     weights = equations.terms.curvature
     X = np.column_stack([np.ones(len(weights)), equations.X])
-    spread = X @ np.linalg.pinv(X.T @ (weights[:, None] * X), 1e-14, hermitian=True)
+    spread = X @ pseudo_inverse(X.T @ (weights[:, None] * X))
     term, total = equations.terms.score, np.zeros(len(weights))
     for coefficient in LEVERAGE_SERIES[searched]:
         sums = design.by_cluster(X * term[:, None])

@@ -24,8 +24,11 @@ if TYPE_CHECKING:
 #: The penalty, as a share of sqrt(log p / n). It is low because the bias that it leaves spoils an
 #: interval, where a spare column only widens it.
 PENALTY = 0.6
-#: The square-root LASSO is this many LASSOs, each with the noise level that the last one left.
-NOISE_STEPS = 3
+#: The square-root LASSO is this many LASSOs, each with the noise level that the last one left. It
+#: stops sooner if that level keeps this share of itself. Run to the end, it would interpolate
+#: where the columns far outnumber the rows, and leave no direction at all.
+NOISE_STEPS, SETTLED = 3, 0.8
+TOL = 1e-4
 #: With more columns than this there is no Gram matrix of all, and each column is fitted on the
 #: `CANDIDATES` that are most like it.
 MOST_SHARED, CANDIDATES = 5000, 256
@@ -36,14 +39,17 @@ BLOCK = 128
 SUSPECT, PARTNER = 0.8, 0.1
 #: The relation must show in this share of the rows that have the column, or it may be chance.
 WITNESSES = 0.3
+#: A penalty factor that keeps a column out of its own fit.
 EXCLUDED = 1e30
+#: With this share of its entries in use, the matrix of directions multiplies sooner as a dense one.
+DENSE_SHARE = 0.03
 
 
 @dataclass(frozen=True)
 class Directions:
     targets: Indices
     #: A row for each column of X, and a column for each target.
-    matrix: "csc_array"
+    matrix: "Array | csc_array"
     #: The targets that are combinations of other columns.
     unidentified: Mask
 
@@ -52,7 +58,7 @@ class Directions:
 
     def of_observed(self, design: Design) -> Array:
         """With 0 where the target is missing: there, only the model tells it from the others."""
-        return self.of(design.X) * ~design.missing[:, self.targets]
+        return self.of(design.X) * ~design.missing.take(self.targets, axis=1)
 
 
 def find_directions(design: Design, pilot: Pilot, targets: Indices) -> Directions:
@@ -67,14 +73,19 @@ def find_directions(design: Design, pilot: Pilot, targets: Indices) -> Direction
     starts = np.append(0, np.cumsum([len(used) for used in columns]))
     shape = design.X.shape[1], len(targets)
     matrix = csc_array((np.concatenate(values), np.concatenate(columns), starts), shape)
-    return Directions(targets, matrix, np.array(lost) | search.aliased[targets])
+    dense = matrix.nnz > DENSE_SHARE * shape[0] * shape[1]
+    return Directions(
+        targets, matrix.toarray() if dense else matrix, np.array(lost) | search.aliased[targets]
+    )
 
 
 @dataclass(frozen=True)
 class _Search:
     design: Design
     support: Indices
+    #: What `partialled` returns.
     A: Array
+    inverse: Array
     slopes: Array
     residuals: Array
 
@@ -101,79 +112,77 @@ class _Search:
         return aliased
 
     @cached_property
-    def _inverse(self) -> Array:
-        own = self.A[:, self.support]
-        return np.asarray(np.linalg.pinv(own.T @ own, 1e-14, hermitian=True), np.float64)
+    def _variances(self) -> Array:
+        return np.einsum("ij,ij->j", self.A, self.A)
 
     def block(self, targets: Indices, gram: Array | None) -> list[tuple[Indices, Array, bool]]:
-        places = np.searchsorted(self.free, targets)
-        likeness = self.residuals[:, targets].T @ self.rest if gram is None else None
+        """For each target, its direction's columns and weights, and whether it is redundant."""
+        likeness = None if gram is not None else self.residuals[:, targets].T @ self.rest
         found = []
-        for k, (j, place) in enumerate(zip(targets, places, strict=True)):
+        for k, j in enumerate(targets):
             checkpoint()
-            theta = np.zeros(self.A.shape[1])
+            theta, left = np.zeros(self.A.shape[1]), 0.0
             if j in self.support:
-                self._for_member(j, theta)
+                left = self._for_member(j, theta)
             elif self._norms[j] ** 2 > DEPENDENT:
-                self._for_other(place, gram, None if likeness is None else likeness[k], theta)
+                left = self._for_other(j, gram, None if likeness is None else likeness[k], theta)
             used = np.flatnonzero(theta)
-            found.append((used, theta[used], self._is_redundant(j, used, theta[used])))
+            found.append((used, theta[used], self._is_redundant(j, left, used, theta[used])))
         return found
 
-    def _for_other(self, place: int, gram: Array | None, like: Array | None, theta: Array) -> None:
-        near = np.arange(len(self.free))
+    def _for_other(self, j: int, gram: Array | None, likeness: Array | None, theta: Array) -> float:
+        """Write the direction to `theta`, and return the variance that is left of column j."""
+        near, place = self.free, int(np.searchsorted(self.free, j))
         if gram is None:
-            assert like is not None
-            near = np.union1d(np.argsort(-np.abs(like))[:CANDIDATES], [place])
-            gram, place = cross_product(self.rest[:, near]), int(np.searchsorted(near, place))
+            assert likeness is not None
+            count = min(CANDIDATES, len(near)) - 1
+            places = np.union1d(np.argpartition(-np.abs(likeness), count)[: count + 1], [place])
+            gram, near = cross_product(self.rest[:, places]), near[places]
+            place = int(np.searchsorted(places, place))
         factors = np.ones(len(near))
         factors[place] = EXCLUDED
         products = Gram(gram, gram[place], 1.0, 1.0, len(self.A))
-        weights = -self._fit(Problem.on_gram(products, Settings(factors, tol=1e-4)), products)
-        weights[place] = 1
-        used = np.flatnonzero(weights)
-        columns = self.free[near[used]]
-        theta[columns] = weights[used] * self._norms[self.free[near[place]]] / self._norms[columns]
+        coef, left = self._fit(Problem.on_gram(products, Settings(factors, tol=TOL)), gram[place])
+        coef[place] = -1
+        columns = near[used := np.flatnonzero(coef)]
+        theta[columns] = -coef[used] * self._norms[j] / self._norms[columns]
         theta[self.support] = -self.slopes[:, columns] @ theta[columns]
+        return float(left * self._norms[j] ** 2)
 
-    def _for_member(self, j: int, theta: Array) -> None:
+    def _for_member(self, j: int, theta: Array) -> float:
         """The other members alone are partialled out, so the free columns keep their part in j."""
         place = int(np.searchsorted(self.support, j))
-        alone = self._inverse[place] / max(self._inverse[place, place], 1e-300)
-        theta[self.support] = alone
-        own = self.A[:, self.support] @ alone
-        if len(self.free) == 0 or not own.any():
-            return
-        size, shares = np.linalg.norm(own), self.slopes[place, self.free]
-        others = self.residuals[:, self.free] + np.outer(own, shares)
+        if (precision := self.inverse[place, place]) <= 0:
+            return 0.0
+        theta[self.support] = alone = self.inverse[place] / precision
+        if len(self.free) == 0:
+            return float(1 / precision)
+        own, size, shares = self.A @ theta, precision**-0.5, self.slopes[place, self.free]
         norms = np.hypot(self._norms[self.free], size * shares)
-        others /= norms
-        problem = Problem.on_data(others, own / size, None, False, Settings(tol=1e-4))
-        alpha = self._penalty / len(own) ** 0.5
-        weights = problem.solve_sqrt(alpha).coef * size / norms
-        theta[self.free] = -weights
-        theta[self.support] += self.slopes[:, self.free] @ weights - alone * (shares @ weights)
+        others = self.rest * (self._norms[self.free] / norms) + np.outer(own, shares / norms)
+        own /= size
+        problem = Problem.on_data(others, own, None, False, Settings(tol=TOL))
+        coef, left = self._fit(problem, own @ others, len(own))
+        theta[self.free] = weights = -coef * size / norms
+        theta[self.support] += alone * (shares @ weights) - self.slopes[:, self.free] @ weights
+        return float(left / precision)
 
-    @cached_property
-    def _penalty(self) -> float:
-        return float(PENALTY * np.sqrt(np.log(len(self.free) + 1) / len(self.A)))
-
-    def _fit(self, problem: Problem, gram: Gram) -> Array:
-        noise = 1.0
+    def _fit(self, problem: Problem, products: Array, weight: float = 1.0) -> tuple[Array, float]:
+        """The coefficients and the residual sum of squares, where all columns have unit length."""
+        penalty, noise = PENALTY * np.sqrt(np.log(len(self.free) + 1) / len(self.A)), 1.0
         for _ in range(NOISE_STEPS):
-            coef = problem.solve(self._penalty * noise).coef
+            coef = problem.solve(penalty * noise / weight).coef
             # By the optimality conditions, b'G b = b'g - alpha |b|.
-            left = 1 - coef @ gram.Xty - self._penalty * noise * np.abs(coef).sum()
-            before, noise = noise, max(left, DEPENDENT) ** 0.5
-            if noise > 0.8 * before:
+            left = max(1 - coef @ products - penalty * noise * np.abs(coef).sum(), DEPENDENT)
+            before, noise = noise, left**0.5
+            if noise > SETTLED * before:
                 break
-        return coef
+        return coef, float(left)
 
-    def _is_redundant(self, j: int, used: Indices, weights: Array) -> bool:
+    def _is_redundant(self, j: int, left: float, used: Indices, weights: Array) -> bool:
         """Whether column j is an exact combination of others, wherever all of them are observed."""
-        left, own = self.A[:, used] @ weights, self.A[:, j]
-        count = self.design.observed.count[j]
-        if left @ left > (1 - SUSPECT * (count / len(own)) ** 2) * (own @ own):
+        count, variance = self.design.observed.count[j], self._variances[j]
+        if left > (1 - SUSPECT * (count / len(self.A)) ** 2) * variance:
             return False
         partners = used[(np.abs(weights) >= PARTNER) & (used != j)]
         columns = np.append(partners, j)

@@ -42,9 +42,11 @@ class Equations:
     def on(self, columns: Indices) -> "Equations":
         return replace(
             self,
-            X=self.X[:, columns],
-            covariances=None if self.covariances is None else self.covariances[:, columns],
-            deviations=tuple(part[:, columns] for part in self.deviations),
+            X=self.X.take(columns, axis=1),
+            covariances=None
+            if self.covariances is None
+            else self.covariances.take(columns, axis=1),
+            deviations=tuple(part.take(columns, axis=1) for part in self.deviations),
         )
 
     @property

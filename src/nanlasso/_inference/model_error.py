@@ -78,7 +78,9 @@ def _passes(design: Design, pilot: Pilot) -> list[list[tuple[Indices, Indices]]]
     c, terms, missing = pilot.equations.covariances, pilot.equations.terms, design.missing
     if c is None:
         return []
-    support, rates = pilot.support, missing.mean(axis=0)
+    # An entry beyond a limit has no like among the observed ones, so its error cannot be seen.
+    limited = design.model.censored_columns
+    support, rates = pilot.support[~limited[pilot.support]], missing.mean(axis=0)
     sizes = np.abs(pilot.coef * (terms.curvature**2 @ c))[support] / (1 - rates[support])
     order = np.argsort(sizes, kind="stable")
     floor = NEGLIGIBLE * float(terms.score @ terms.score)
@@ -86,7 +88,7 @@ def _passes(design: Design, pilot: Pilot) -> list[list[tuple[Indices, Indices]]]
     groups = []
     while waiting:
         lacks = missing[:, waiting[0]]
-        along = missing[lacks].mean(axis=0) >= TOGETHER
+        along = (missing[lacks].mean(axis=0) >= TOGETHER) & ~limited
         hidden = np.flatnonzero(along & (missing[~lacks].mean(axis=0) < TOGETHER))
         same = [k for k in waiting if along[k] and lacks[missing[:, k]].mean() >= TOGETHER]
         groups.append((np.array(same), np.union1d(hidden, same)))

@@ -5,12 +5,14 @@ penalised by the standard error of its own score (Belloni, Chen, Chernozhukov an
 """
 
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 
 import numpy as np
 from scipy.linalg import lapack
 
+from .._missingness.evidence import critical_value
 from .._solver.problem import Problem, Settings
+from .._util.linalg import product
+from .._util.moments import reciprocal
 from .._util.threads import checkpoint
 from .._util.types import Array, Indices
 from .design import Design
@@ -21,7 +23,7 @@ from .likelihood import TINY, Likelihood
 #: or in the rarer class, as its estimates grow biased with the number of columns.
 ROWS_PER_COLUMN, EVENTS_PER_COLUMN = 10, 20
 #: So are this few, which are a model that someone wrote down and not a search.
-FEW_COLUMNS = 15
+FEW_COLUMNS = 20
 #: No fit has fewer rows or events than this for each of its columns.
 LEAST_PER_COLUMN = 3
 #: The penalty lets in about this many columns by chance in a round.
@@ -93,7 +95,7 @@ def _independent(X: Array, columns: Indices) -> Indices:
     """As many of the columns as have full rank, by Cholesky's method with pivots."""
     if len(columns) == 0:
         return columns
-    part = X[:, columns]
+    part = X.take(columns, axis=1)
     _, order, rank, _ = lapack.dpstrf(part.T @ part / len(X), tol=DEPENDENT)
     return np.sort(columns[order[:rank] - 1])
 
@@ -129,20 +131,36 @@ def _newton_step(jacobian: Array, gradient: Array, ridge: float, full: bool) -> 
     return vectors @ (gradient @ vectors / values)
 
 
-def partialled(equations: Equations, support: Indices) -> tuple[Array, Array, Array]:
-    """The weighted, centred columns; their regressions on the support; and what that leaves."""
+def partialled(equations: Equations, support: Indices) -> tuple[Array, Array, Array, Array]:
+    """The columns, centred and weighted by the rows' curvatures, and their fits on the support.
+
+    The last three are the support's inverse Gram matrix, the slopes and the residuals.
+    """
     weights = equations.terms.curvature + TINY
     weights = weights / weights.sum()
-    A = (equations.X - weights @ equations.X) * np.sqrt(weights)[:, None]
-    own = A[:, support]
-    slopes = np.linalg.pinv(own, 1e-12) @ A if len(support) else np.empty((0, A.shape[1]))
-    return A, slopes, A - own @ slopes
+    A = equations.X - weights @ equations.X
+    A *= np.sqrt(weights)[:, None]
+    own = A.take(support, axis=1)
+    products = product(own.T, A)
+    inverse = pseudo_inverse(products[:, support])
+    slopes = inverse @ products
+    residuals = product(own, -slopes)
+    residuals += A
+    residuals[:, support] = 0
+    return A, inverse, slopes, residuals
+
+
+def pseudo_inverse(gram: Array) -> Array:
+    """Of a Gram matrix, whatever the lengths of its columns."""
+    gain = reciprocal(np.sqrt(gram.diagonal()), 0.0)
+    scaled = np.linalg.pinv(gram * gain * gain[:, None], 1e-14, hermitian=True)
+    return np.asarray(scaled * gain * gain[:, None], np.float64)
 
 
 def _entering(design: Design, pilot: Pilot) -> Indices:
     """The columns that the LASSO adds to the support, largest first."""
     equations, terms = pilot.equations, pilot.equations.terms
-    _, slopes, A = partialled(equations, pilot.support)
+    _, _, slopes, A = partialled(equations, pilot.support)
     # Scaled so that A'response is each column's score, and A'A their information.
     root = np.sqrt(terms.curvature + TINY)
     A *= np.linalg.norm(root)
@@ -159,12 +177,12 @@ def _entering(design: Design, pilot: Pilot) -> Indices:
         scores += terms.spread_score[:, None] * c
         A, response = np.vstack([A, size * c]), np.append(response, terms.spread_score / size)
     # The sandwich alone is too small for a rare value whose rows happen to be fitted well.
-    sums = design.by_cluster(scores)
+    sums = design.by_cluster(scores - scores.mean(axis=0))
     variances = np.einsum("ij,ij->j", sums, sums)[free]
     pooled = np.median(variances / information[free]) * information[free]
     errors = np.sqrt(np.maximum(variances, pooled)) + TINY
     settings = Settings(errors / errors.mean(), tol=1e-4)
-    problem = Problem.on_data(A[:, free], response, None, False, settings)
-    threshold = -NormalDist().inv_cdf(CHANCE_ENTRIES / 2 / len(free))
+    problem = Problem.on_data(A.take(free, axis=1), response, None, False, settings)
+    threshold = critical_value(CHANCE_ENTRIES, len(free))
     sizes = np.abs(problem.solve(threshold * errors.mean() / len(A)).coef) * errors
     return free[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]]

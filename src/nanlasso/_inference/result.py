@@ -136,10 +136,12 @@ class Inference:
 
         columns = {"Column": [self.feature_names[j] for j in shown]}
         columns |= {"Estimate": cells("estimate"), "SE": cells("se")}
+        intervals = [f"{low} to {high}" for low, high in zip(*map(cells, ends), strict=True)]
+        header = f"{100 * self.level:g}% interval"
         if ratio:
-            columns[ratio.replace("_", " ").capitalize()] = cells(ratio)
-        intervals = map(" to ".join, zip(*map(cells, ends), strict=True))
-        columns |= {f"{100 * self.level:g}% interval": list(intervals)}
+            header = f"{ratio.replace('_', ' ').capitalize()} ({header})"
+            intervals = list(map("{} ({})".format, cells(ratio), intervals))
+        columns[header] = intervals
         columns["p"] = cells("p_value", _p_value)
         for key, header in (("missing", "Missing"), ("fmi", "Missing information")):
             if key in table:

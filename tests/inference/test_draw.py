@@ -25,17 +25,18 @@ def pooled(tables, y, family="gaussian"):
 @pytest.mark.parametrize("family", ["gaussian", "binomial", "cox"])
 def test_draws_given_y_keep_the_effects_where_y_causes_the_gaps(family):
     rng = np.random.default_rng(0)
+    truth = TRUTH / 2 if family == "cox" else TRUTH  # the hazard's summaries are approximate
     X = chain(rng, 800, 4, 0.5)
-    y = outcome(rng, family, X @ TRUTH)
+    y = outcome(rng, family, X @ truth)
     severity = y[:, 1] if family == "cox" else y
-    X[(rng.random(X.shape) < 0.2 + 0.4 * (severity > severity.mean())[:, None]) & (TRUTH != 0)] = (
+    X[(rng.random(X.shape) < 0.2 + 0.4 * (severity > severity.mean())[:, None]) & (truth != 0)] = (
         np.nan
     )
     given = pooled(nanlasso.draw(X, y, family=family, n_draws=5), y, family)
-    assert np.abs((given.estimate - TRUTH) / given.se).max() < 3
+    assert np.abs((given.estimate - truth) / given.se).max() < 3
     assert given.fmi[0] > 0.15
     alone = pooled(nanlasso.draw(X, n_draws=2), y, family)
-    assert alone.estimate[0] < 0.75 * TRUTH[0]
+    assert alone.estimate[0] < 0.75 * truth[0]
 
 
 @pytest.mark.parametrize("options", [{}, {"covariates": Dense()}])

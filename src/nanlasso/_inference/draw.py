@@ -11,7 +11,7 @@ from .._inputs.parsed import Table
 from .._inputs.splits import read_groups
 from .._inputs.tables import write_table
 from .._missingness.joint import with_outcome
-from .._solver.families import FamilyName, read_family
+from .._solver.families import GAUSSIAN, Family, FamilyName, read_family
 from .._util import options as _options
 from .._util.moments import column_extremes
 from .._util.progress import progress_map, show_progress
@@ -73,7 +73,7 @@ def draw(
                 'use covariates="auto", Dense or Factor.'
             )
         loss = read_family(family, y=y)
-        joint = with_outcome(table, loss.read(y, X, len(table), allow_missing=True).values, loss)
+        joint = _with_y(table, loss.read(y, X, len(table), allow_missing=True).values, loss)
     with use_threads(n_threads, n_draws * joint.values.size), show_progress(progress):
         limits = declared_limits(censored, table, search=isinstance(model, Auto))
         if not np.isnan(table.values.min()):
@@ -93,6 +93,17 @@ def draw(
         tables.append(write_table(values, table.schema, X))
     report(findings + empty)
     return tables
+
+
+def _with_y(table: Table, y: Array, family: Family) -> Table:
+    """A strong effect is nearly linear in the log of the cumulative hazard, so that joins too."""
+    joint = with_outcome(table, y, family)
+    if family.name == "cox":
+        event, hazard = joint.values[:, -2:].T
+        logs = np.log(hazard + 1 / len(y))
+        for column in logs, event * logs:
+            joint = with_outcome(joint, column, GAUSSIAN)
+    return joint
 
 
 @dataclass(frozen=True)

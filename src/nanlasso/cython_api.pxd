@@ -10,6 +10,14 @@ cdef enum:
     OUT_OF_MEMORY = 5
     INTERRUPTED = 6  # Ctrl-C, or a signal handler's exit; raise KeyboardInterrupt in turn
     FAILED = 7  # any other exception, whose traceback has gone to sys.stderr
+    NO_OPTIMUM = 8  # alpha is 0, and the classes or the survival times are separated
+
+cdef enum:  # the families
+    GAUSSIAN = 0
+    BINOMIAL = 1  # y is 0 or 1
+    POISSON = 2
+    COX_EFRON = 3  # y holds a time and then an event, 0 or 1, for each row
+    COX_BRESLOW = 4
 
 
 # Minimise |y - intercept - X coef|^2 / (2 n) + alpha |coef|_1.
@@ -29,6 +37,26 @@ cdef int sqrt_lasso(
     Py_ssize_t n, Py_ssize_t p, const double* X, bint column_major, const double* y,
     double alpha, bint fit_intercept, double tol, double* coef, double* intercept, double* gap,
     double* sigma,
+) noexcept nogil
+
+# Minimise half the mean deviance of a `family`, plus alpha |coef|_1, with the arguments of `lasso`.
+# `weight` and `offset` hold n values, or are NULL. Cox's intercept is 0.
+cdef int glm_lasso(
+    Py_ssize_t n, Py_ssize_t p, const double* X, bint column_major, int family, const double* y,
+    const double* weight, const double* offset, double alpha, bint fit_intercept, double tol,
+    double* coef, double* intercept, double* gap,
+) noexcept nogil
+
+# `glm_lasso` and `sqrt_lasso`, for an X in compressed sparse columns. `indptr` has p + 1 values.
+cdef int sparse_glm_lasso(
+    Py_ssize_t n, Py_ssize_t p, const Py_ssize_t* indptr, const Py_ssize_t* indices,
+    const double* values, int family, const double* y, const double* weight, const double* offset,
+    double alpha, bint fit_intercept, double tol, double* coef, double* intercept, double* gap,
+) noexcept nogil
+cdef int sparse_sqrt_lasso(
+    Py_ssize_t n, Py_ssize_t p, const Py_ssize_t* indptr, const Py_ssize_t* indices,
+    const double* values, const double* y, double alpha, bint fit_intercept, double tol,
+    double* coef, double* intercept, double* gap, double* sigma,
 ) noexcept nogil
 
 # The observed nodes that walks from `node` reach through missing ones.

@@ -14,18 +14,30 @@ import traceback
 
 import numpy as np
 
-from ._solver.problem import NotFiniteError, Problem, Settings
+from ._inputs.sparse import read_sparse
+from ._inputs.tables import read_weights
+from ._solver.families import Binomial, Cox, Gaussian, Poisson
+from ._solver.outcomes import read_offset
+from ._solver.problem import NotFiniteError, Problem, SeparationError, Settings
 
 cdef enum:
     BLOCK_ENTRIES = 1 << 17
+
+cdef struct Matrix:
+    Py_ssize_t n, p
+    const double* values
+    bint column_major
+    const Py_ssize_t* indptr  # NULL if X is dense
+    const Py_ssize_t* indices
 
 
 cdef int lasso(
     Py_ssize_t n, Py_ssize_t p, const double* X, bint column_major, const double* y,
     double alpha, bint fit_intercept, double tol, double* coef, double* intercept, double* gap,
 ) noexcept nogil:
-    return solve(
-        n, p, X, column_major, y, alpha, fit_intercept, tol, coef, intercept, gap, NULL)
+    return glm_lasso(
+        n, p, X, column_major, GAUSSIAN, y, NULL, NULL, alpha, fit_intercept, tol,
+        coef, intercept, gap)
 
 
 cdef int sqrt_lasso(
@@ -36,33 +48,70 @@ cdef int sqrt_lasso(
     if sigma == NULL:
         return INVALID_ARGUMENT
     return solve(
-        n, p, X, column_major, y, alpha, fit_intercept, tol, coef, intercept, gap, sigma)
+        Matrix(n, p, X, column_major, NULL, NULL), GAUSSIAN, y, NULL, NULL, alpha, fit_intercept,
+        tol, coef, intercept, gap, sigma)
+
+
+cdef int glm_lasso(
+    Py_ssize_t n, Py_ssize_t p, const double* X, bint column_major, int family, const double* y,
+    const double* weight, const double* offset, double alpha, bint fit_intercept, double tol,
+    double* coef, double* intercept, double* gap,
+) noexcept nogil:
+    return solve(
+        Matrix(n, p, X, column_major, NULL, NULL), family, y, weight, offset, alpha, fit_intercept,
+        tol, coef, intercept, gap, NULL)
+
+
+cdef int sparse_glm_lasso(
+    Py_ssize_t n, Py_ssize_t p, const Py_ssize_t* indptr, const Py_ssize_t* indices,
+    const double* values, int family, const double* y, const double* weight, const double* offset,
+    double alpha, bint fit_intercept, double tol, double* coef, double* intercept, double* gap,
+) noexcept nogil:
+    if indptr == NULL or indices == NULL:
+        return INVALID_ARGUMENT
+    return solve(
+        Matrix(n, p, values, True, indptr, indices), family, y, weight, offset, alpha,
+        fit_intercept, tol, coef, intercept, gap, NULL)
+
+
+cdef int sparse_sqrt_lasso(
+    Py_ssize_t n, Py_ssize_t p, const Py_ssize_t* indptr, const Py_ssize_t* indices,
+    const double* values, const double* y, double alpha, bint fit_intercept, double tol,
+    double* coef, double* intercept, double* gap, double* sigma,
+) noexcept nogil:
+    if indptr == NULL or indices == NULL or sigma == NULL:
+        return INVALID_ARGUMENT
+    return solve(
+        Matrix(n, p, values, True, indptr, indices), GAUSSIAN, y, NULL, NULL, alpha, fit_intercept,
+        tol, coef, intercept, gap, sigma)
 
 
 cdef int solve(
-    Py_ssize_t n, Py_ssize_t p, const double* X, bint column_major, const double* y,
+    Matrix X, int family, const double* y, const double* weight, const double* offset,
     double alpha, bint fit_intercept, double tol, double* coef, double* intercept, double* gap,
     double* sigma,
 ) noexcept with gil:
     """The square-root LASSO if `sigma` is not NULL. `Problem` releases the GIL for its kernels."""
     cdef const double[::1] solution
-    if not (0 < n <= INT_MAX and 0 < p <= INT_MAX and 0 <= alpha < INFINITY and 0 <= tol):
+    if not (0 < X.n <= INT_MAX and 0 < X.p <= INT_MAX and 0 <= alpha < INFINITY and 0 <= tol):
         return INVALID_ARGUMENT
-    if X == NULL or y == NULL or coef == NULL or intercept == NULL or gap == NULL:
+    if X.values == NULL or y == NULL or coef == NULL or intercept == NULL or gap == NULL:
         return INVALID_ARGUMENT
     try:
-        table = view(X, n * p).reshape((n, p), order="F" if column_major else "C")
-        problem = Problem.on_data(table, view(y, n), None, fit_intercept, Settings(tol=tol))
+        try:
+            problem = open_problem(X, family, y, weight, offset, fit_intercept, tol)
+        except ValueError as error:
+            return NOT_FINITE if isinstance(error, NotFiniteError) else INVALID_ARGUMENT
         if sigma == NULL:
             found = problem.solve(alpha)
         else:
             found = problem.solve_sqrt(alpha)
             sigma[0] = found.sigma
         solution, intercept[0], gap[0] = found.coef, found.intercept, found.gap
-        memcpy(coef, &solution[0], p * sizeof(double))
+        memcpy(coef, &solution[0], X.p * sizeof(double))
         return OK if found.converged else NOT_CONVERGED
-    except NotFiniteError:
-        return NOT_FINITE
+    except SeparationError:
+        return NO_OPTIMUM
     except MemoryError:
         return OUT_OF_MEMORY
     except (KeyboardInterrupt, SystemExit):
@@ -72,8 +121,33 @@ cdef int solve(
         return FAILED
 
 
-cdef object view(const double* values, Py_ssize_t size):
-    return np.frombuffer(PyMemoryView_FromMemory(<char*>values, size * sizeof(double), PyBUF_READ))
+cdef object open_problem(
+    Matrix X, int family, const double* y, const double* weight, const double* offset,
+    bint fit_intercept, double tol,
+):
+    if not GAUSSIAN <= family <= COX_BRESLOW:
+        raise ValueError
+    loss = (Gaussian(), Binomial(), Poisson(), Cox("efron"), Cox("breslow"))[family]
+    outcome = view(y, X.n) if family < COX_EFRON else view(y, 2 * X.n).reshape(X.n, 2)
+    if family != GAUSSIAN and not np.isfinite(outcome).all():
+        raise NotFiniteError
+    if X.indptr == NULL:
+        table = view(X.values, X.n * X.p).reshape((X.n, X.p), order="F" if X.column_major else "C")
+    else:
+        from scipy.sparse import csc_array
+
+        stored = view(X.values, X.indptr[X.p]), view(X.indices, X.indptr[X.p], np.intp)
+        table = read_sparse(csc_array((*stored, view(X.indptr, X.p + 1, np.intp)), (X.n, X.p)))
+    return Problem.on_data(
+        table, loss.read(outcome, None, X.n).values, read_weights(view(weight, X.n), None, X.n),
+        fit_intercept, Settings(tol=tol, family=loss), read_offset(view(offset, X.n), None, X.n))
+
+
+cdef object view(const void* values, Py_ssize_t size, dtype=np.float64):
+    if values == NULL:
+        return None
+    size *= np.dtype(dtype).itemsize
+    return np.frombuffer(PyMemoryView_FromMemory(<char*>values, size, PyBUF_READ), dtype)
 
 
 cdef int markov_blanket(

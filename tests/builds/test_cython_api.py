@@ -132,3 +132,33 @@ def test_a_bad_precision_or_row_gives_a_status(downstream):
     for precision in (2 - np.eye(3), -np.eye(3)):
         assert downstream.impute(*csr(precision), None, row.copy()) == "not positive definite"
     assert downstream.impute(*csr(np.eye(3)), None, row * np.inf) == "not finite"
+
+
+@pytest.mark.parametrize("code", range(5))
+def test_each_family_equals_the_python_one_dense_and_sparse(downstream, code):
+    X, y = regression(80, 6)
+    X, coef, weights = X * (X > 0), np.empty(6), np.arange(80.0) % 3
+    survival = np.column_stack([np.abs(y).round(), y > 0])
+    y = [y, 1.0 * (y > 1), np.abs(y).round(), survival, survival][code]
+    family = ["gaussian", "binomial", "poisson", "cox", "cox"][code]
+    options = {"family": family, "ties": "breslow" if code == 4 else "efron", "tol": 1e-10}
+    expected = nanlasso.lasso(X, y, 0.01, sample_weight=weights, offset=weights, **options)
+    found = downstream.solve_glm(X, code, y.ravel(), weights, 0.01, coef)
+    assert found == ("ok", expected.intercept)
+    assert_array_equal(coef, expected.coef)
+    assert downstream.solve_sparse(80, *csr(X.T), code, y.ravel(), 0.01, coef)[0] == "ok"
+    assert_allclose(coef, nanlasso.lasso(X, y, 0.01, **options).coef, atol=1e-4)
+
+
+def test_the_families_failures_have_their_statuses(downstream, monkeypatch, capsys):
+    X, y = regression(80, 6)
+    coef, ones = np.empty(6), np.ones(80)
+    assert downstream.solve_glm(X, 1, 1.0 * (X[:, 0] > 0), ones, 0, coef)[0] == "no optimum"
+    assert downstream.solve_glm(X, 2, y, ones, 0.1, coef)[0] == "invalid argument"
+    assert downstream.solve_glm(X, 5, y, ones, 0.1, coef)[0] == "invalid argument"
+    assert downstream.solve_glm(X, 2, y * np.nan, ones, 0.1, coef)[0] == "not finite"
+    assert downstream.solve_sparse(80, *csr(X.T), -1, y, 0.1, coef)[0] == "ok"
+    assert_allclose(coef, nanlasso.sqrt_lasso(X, y, 0.1).coef, atol=1e-5)
+    monkeypatch.setattr("nanlasso._solver.problem.Problem.solve", lambda *_: 1 / 0)
+    assert downstream.solve(X, y, 0.1, coef, False)[0] == "failed"
+    assert "ZeroDivisionError" in capsys.readouterr().err

@@ -1,5 +1,6 @@
 """The public solvers, for complete data. They neither impute nor standardise."""
 
+from contextlib import AbstractContextManager
 from typing import Any, Literal
 
 import numpy as np
@@ -17,7 +18,7 @@ from .._inputs.tables import (
 )
 from .._util import options as _options
 from .._util.blas_threads import limit_blas
-from .._util.threads import row_blocks
+from .._util.threads import row_blocks, use_threads
 from .._util.types import Array, PenaltyFactors, TableLike, VectorLike
 from .families import GAUSSIAN, FamilyName, Ties, read_family
 from .gram import check_residual, read_gram
@@ -26,6 +27,11 @@ from .problem import MAX_ITER, N_ALPHAS, NotFiniteError, Problem, Settings, warn
 from .results import Path, Solution, SqrtSolution
 
 Method = Literal["auto", "cd"]
+
+#: With fewer dense entries no step is long enough to share among threads.
+SHARED_ENTRIES = 1 << 19
+#: A stored entry of a sparse X takes as long as this many dense ones.
+SPARSE_ENTRY = 4
 
 
 def lasso(
@@ -44,6 +50,7 @@ def lasso(
     penalty_factor: PenaltyFactors | None = None,
     l1_ratio: float = 1.0,
     max_iter: int = MAX_ITER,
+    n_threads: int | None = None,
 ) -> Solution:
     """Minimise `|y - intercept - X coef|^2 / (2 n) + alpha |coef|_1`, or another family's loss.
 
@@ -75,11 +82,13 @@ def lasso(
         Below 1, a coefficient's penalty is `l1_ratio |c| + (1 - l1_ratio) c^2 / 2`.
     max_iter
         The most sweeps, or active-set rounds, on one working set at one penalty.
+    n_threads
+        For a large X; by default the available cores. The result does not depend on it.
     """
     alpha = _options.number(alpha, "alpha")
     options = penalty_factor, l1_ratio, tol, solver, max_iter, read_family(family, ties)
     values = _read_design(X)
-    with limit_blas(values.size):
+    with _threads(n_threads, values):
         problem = _open(X, values, y, fit_intercept, sample_weight, offset, alpha, options)
         if coef_init is not None:
             problem.solver.warm_start(read_per_column(coef_init, "coef_init", problem.n_features))
@@ -105,6 +114,7 @@ def lasso_path(
     penalty_factor: PenaltyFactors | None = None,
     l1_ratio: float = 1.0,
     max_iter: int = MAX_ITER,
+    n_threads: int | None = None,
 ) -> Path:
     """Solve `lasso` for each of `alphas`, and return the solutions in the same order.
 
@@ -115,7 +125,7 @@ def lasso_path(
     least = None if alphas is None else alphas.min()
     options = penalty_factor, l1_ratio, tol, solver, max_iter, read_family(family, ties)
     values = _read_design(X)
-    with limit_blas(values.size):
+    with _threads(n_threads, values):
         problem = _open(X, values, y, fit_intercept, sample_weight, offset, least, options)
         path = _trace(problem, alphas, n_alphas, eps)
     warn_unless_converged(path.gaps.max(), tol)
@@ -163,6 +173,7 @@ def sqrt_lasso(
     penalty_factor: PenaltyFactors | None = None,
     l1_ratio: float = 1.0,
     max_iter: int = MAX_ITER,
+    n_threads: int | None = None,
 ) -> SqrtSolution:
     """Minimise `|y - intercept - X coef| / sqrt(n) + alpha |coef|_1`.
 
@@ -172,13 +183,20 @@ def sqrt_lasso(
     alpha = None if alpha is None else _options.number(alpha, "alpha")
     options = penalty_factor, l1_ratio, tol, solver, max_iter, GAUSSIAN
     values = _read_design(X)
-    with limit_blas(values.size):
+    with _threads(n_threads, values):
         problem = _open(
             X, values, y, fit_intercept, sample_weight, None, alpha, options, square_root=True
         )
         solution = problem.solve_sqrt(alpha)
     warn_unless_converged(solution.gap, tol)
     return solution
+
+
+def _threads(n_threads: int | None, X: Any) -> AbstractContextManager[None]:
+    entries = X.size if isinstance(X, np.ndarray) else SPARSE_ENTRY * X.nnz
+    if n_threads is None and entries < SHARED_ENTRIES:
+        return limit_blas(entries if isinstance(X, np.ndarray) else SHARED_ENTRIES)
+    return use_threads(n_threads, entries)
 
 
 def _read_design(X: TableLike) -> Any:

@@ -1,5 +1,6 @@
 """A validated regression problem, and the calls that run the solver core on it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 from .._inputs.penalty_factors import read_penalty_factor
 from .._kernels.solver.core import Solver
 from .._util import options as _options
-from .._util.threads import stop_byte
+from .._util.threads import parallel_map, stop_byte, thread_budget
 from .._util.types import Array, Indices
 from .._util.warn import warn
 from ..penalty import quantile
@@ -123,8 +124,8 @@ class Problem:
 
     @property
     def solver(self) -> Solver:
-        """The kernel, watching the stop byte of whichever task calls it now."""
-        self._solver.watch(stop_byte())
+        """The kernel, with the stop byte and the threads of whichever task calls it now."""
+        self._solver.watch(stop_byte(), _share if thread_budget() > 1 else None)
         return self._solver
 
     @classmethod
@@ -326,6 +327,10 @@ class Problem:
             return 0.0
         scale = float(norms @ norms / n_penalised) ** 0.5
         return scale * quantile(self._solver.n_rows, n_penalised)
+
+
+def _share(task: Callable[[int, bytearray | None], float], parts: int) -> float:
+    return sum(parallel_map(lambda part: task(part, stop_byte()), range(parts)))
 
 
 def warn_unless_converged(gap: Any, tol: float) -> None:

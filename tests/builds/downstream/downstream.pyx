@@ -10,6 +10,8 @@ STATUSES = {
     api.NOT_POSITIVE_DEFINITE: "not positive definite",
     api.OUT_OF_MEMORY: "out of memory",
     api.INTERRUPTED: "interrupted",
+    api.FAILED: "failed",
+    api.NO_OPTIMUM: "no optimum",
 }
 
 
@@ -31,6 +33,38 @@ def solve(
                 n, p, &X[0, 0], column_major, &y[0], alpha, fit_intercept, tol,
                 &coef[0], &intercept, &gap)
     return STATUSES[status], intercept, gap, sigma
+
+
+def solve_glm(
+    const double[:, ::1] X, int family, const double[::1] y, const double[::1] weight,
+    double alpha, double[::1] coef,
+):
+    cdef double intercept = 0, gap = 0
+    cdef int status
+    with nogil:
+        status = api.glm_lasso(
+            X.shape[0], X.shape[1], &X[0, 0], False, family, &y[0], &weight[0], &weight[0],
+            alpha, True, 1e-10, &coef[0], &intercept, &gap)
+    return STATUSES[status], intercept
+
+
+def solve_sparse(
+    Py_ssize_t n, const Py_ssize_t[::1] indptr, const Py_ssize_t[::1] indices,
+    const double[::1] values, int family, const double[::1] y, double alpha, double[::1] coef,
+):
+    """A negative family asks for the square-root LASSO."""
+    cdef double intercept = 0, gap = 0, sigma = 0
+    cdef int status
+    with nogil:
+        if family < 0:
+            status = api.sparse_sqrt_lasso(
+                n, coef.shape[0], &indptr[0], &indices[0], &values[0], &y[0], alpha, True, 1e-10,
+                &coef[0], &intercept, &gap, &sigma)
+        else:
+            status = api.sparse_glm_lasso(
+                n, coef.shape[0], &indptr[0], &indices[0], &values[0], family, &y[0], NULL, NULL,
+                alpha, True, 1e-10, &coef[0], &intercept, &gap)
+    return STATUSES[status], intercept
 
 
 def blanket(

@@ -98,15 +98,33 @@ VECTOR_LOOP void exponentials(ptrdiff_t n, double *x) {
     }
 }
 
-/* sums = V[rows]'x, for a sparse x and a matrix V that has rows of four */
-static inline void sparse_four_dots(ptrdiff_t n, const double *x, const int *rows, const double *V,
-                                    double *sums) {
-    double sum[4] = {0};
-    for (ptrdiff_t i = 0; i < n; i++)
-        _Pragma("omp simd") for (int k = 0; k < 4; k++)
-            sum[k] += x[i] * V[4 * (ptrdiff_t)rows[i] + k];
+/* v[rows]'x, for a sparse x. Separate sums need not wait for each other. */
+static inline double sparse_dot(ptrdiff_t n, const double *x, const int *rows, const double *v) {
+    double a = 0, b = 0, c = 0, d = 0;
+    ptrdiff_t i = 0;
+    for (; i + 3 < n; i += 4) {
+        a += x[i] * v[rows[i]]; b += x[i + 1] * v[rows[i + 1]];
+        c += x[i + 2] * v[rows[i + 2]]; d += x[i + 3] * v[rows[i + 3]];
+    }
+    for (; i < n; i++)
+        a += x[i] * v[rows[i]];
+    return a + b + c + d;
+}
+
+/* sums = V[rows]'x, for a matrix V that has rows of four */
+VECTOR_LOOP void sparse_four_dots(ptrdiff_t n, const double *x, const int *rows, const double *V,
+                                  double *sums) {
+    double even[4] = {0}, odd[4] = {0};
+    ptrdiff_t i = 0;
+    for (; i + 1 < n; i += 2) {
+        const double *a = V + 4 * (ptrdiff_t)rows[i], *b = V + 4 * (ptrdiff_t)rows[i + 1];
+        _Pragma("omp simd") for (int k = 0; k < 4; k++) {
+            even[k] += x[i] * a[k];
+            odd[k] += x[i + 1] * b[k];
+        }
+    }
     for (int k = 0; k < 4; k++)
-        sums[k] = sum[k];
+        sums[k] = even[k] + odd[k] + (i < n ? x[i] * V[4 * (ptrdiff_t)rows[i] + k] : 0);
 }
 
 /* r -= a (x - x_mean), and then return (y - y_mean)' r. */

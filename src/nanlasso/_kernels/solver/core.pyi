@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -5,11 +6,12 @@ from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 _Array = NDArray[np.float64]
+_Crew = Callable[[Callable[[int, bytearray | None], float], int], float]
 
 @disjoint_base
 class Solver:
     def __new__(cls, l1_ratio: float, tol: float, max_iter: int, descent_only: bool) -> Self: ...
-    def watch(self, stop: bytearray | None) -> None: ...
+    def watch(self, stop: bytearray | None, crew: _Crew | None) -> None: ...
     def set_dense(self, X: NDArray[np.floating[Any]]) -> None: ...
     def set_sparse(
         self, n: int, values: _Array, rows: NDArray[np.intc], starts: NDArray[np.intp]

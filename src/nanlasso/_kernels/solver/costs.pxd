@@ -7,7 +7,7 @@
 from libc.math cimport INFINITY, fabs, sqrt
 
 from ..common.watch cimport SPARSE_COST, VECTOR_COST
-from .state cimport GRAM, SPARSE, SQUARED, Solver, WorkingSet
+from .state cimport DENSE, GRAM, SPARSE, SQUARED, Solver, WorkingSet
 from .working_set cimport support_size
 
 cdef extern from *:
@@ -54,11 +54,11 @@ cdef inline double column_length(const Solver* s) noexcept nogil:
 
 
 cdef inline double pair_cost(const Solver* s) noexcept nogil:
-    """Of an entry of the Gram matrix. A sparse one is written, and adds the rows that both have."""
+    """Of an entry of the Gram matrix. A sparse one sums the shared rows, in short loops."""
     if s.design.kind != SPARSE:
         return s.design.n
     cdef double length = <double>s.work.entries / max(s.work.size, 1)
-    return SPARSE_COST * (1 + length * length / s.design.n)
+    return 4 * SPARSE_COST * (1 + length * length / s.design.n)
 
 
 cdef inline double gram_cost(const Solver* s, double size) noexcept nogil:
@@ -73,6 +73,22 @@ cdef inline double cycle_cost(const Solver* s, double active) noexcept nogil:
 
 
 cdef inline double exact_cost(const Solver* s, double alpha, Py_ssize_t horizon) noexcept nogil:
+    return min(columns_cost(s, alpha, horizon), rows_cost(s, alpha))
+
+
+cdef inline double rows_cost(const Solver* s, double alpha) noexcept nogil:
+    """Of an elastic net's n x n form: about three Newton steps. Infinite if ruled out."""
+    cdef double n = s.design.n
+    if s.l1_ratio == 1 or s.descent_only or s.design.kind != DENSE or alpha <= s.rows.failed:
+        return INFINITY
+    cdef double active = count_active(s, alpha)
+    if n > s.work.max_gram or active < n:
+        return INFINITY
+    cdef double product = 0 if s.rows.valid else n * n * active / FORESIGHT
+    return product + 3 * (n * n * n / 2 + 2 * VECTOR_COST * n * (s.work.size + active))
+
+
+cdef inline double columns_cost(const Solver* s, double alpha, Py_ssize_t horizon) noexcept nogil:
     """Of the active-set method, if `horizon` solves share its set-up. Infinite if ruled out."""
     cdef const WorkingSet* w = &s.work
     cdef double active = count_active(s, alpha)
@@ -89,6 +105,8 @@ cdef inline double exact_cost(const Solver* s, double alpha, Py_ssize_t horizon)
     cdef double factor = (active**3 - held**3) / 2 / (horizon if s.l1_ratio == 1 else 1)
     # A round takes the gradient from the Gram matrix, and makes three triangular solves.
     cdef double each_round = VECTOR_COST * active * (2 * size + 3 * active)
+    if s.design.kind == SPARSE:
+        each_round *= 4  # the matrices leave the cache, where the packed columns stay
     return gram_cost(s, size) / horizon + factor + rounds * each_round
 
 
@@ -160,6 +178,8 @@ cdef inline Py_ssize_t cheap_growth(const Solver* s, bint batch) noexcept nogil:
     batch, about three passes.
     """
     cdef double size = s.work.size, entries = (3 if batch else 1) * s.design.p
+    if s.design.kind == SPARSE:
+        entries /= 30  # the columns that enter are far fuller than the average one
     cdef Py_ssize_t count = <Py_ssize_t>(sqrt(size * size + entries) - size)
     return max(min(count, 2 * s.design.rank, s.work.max_gram - s.work.size), 1)
 
@@ -204,8 +224,11 @@ cdef inline Py_ssize_t foreseen(
     const Solver* s, const double* alphas, Py_ssize_t count,
 ) noexcept nogil:
     """How many penalties lie near enough, within a factor of 3, for the trend to tell entrants"""
-    cdef Py_ssize_t size = 1
-    while size < min(count, s.span, <Py_ssize_t>FORESIGHT) and alphas[size] >= alphas[0] / 3:
+    cdef Py_ssize_t size = 1, most = FORESIGHT
+    if s.family.kind != SQUARED:
+        # A batch of m solves pays for one check, and for idle columns and lost solves, as m^2.
+        most = min(most, 1 + <Py_ssize_t>(10 * sqrt(pass_cost(s) / max(s.solve_work, 1.0))))
+    while size < min(count, s.span, most) and alphas[size] >= alphas[0] / 3:
         size += 1
     return size
 
@@ -217,7 +240,7 @@ cdef inline bint may_run_ahead(const Solver* s, double spent) noexcept nogil:
     return support_size(s) <= min(FEW, s.work.size // 2) and spent <= pass_cost(s)
 
 
-# When a likelihood's Hessian is made again: once the steps that it might have spared cost as much
+# When a likelihood's Hessian is made again: once the steps it might have spared cost half as much
 
 cdef inline double loss_cost(const Solver* s) noexcept nogil:
     return <double>LOSS_COST * s.design.n
@@ -232,23 +255,15 @@ cdef inline double step_cost(const Solver* s) noexcept nogil:
     return products + VECTOR_COST * active * (4 * size + 3 * active)
 
 
-cdef inline double freezing_cost(const Solver* s) noexcept nogil:
+cdef inline bint should_freeze(const Solver* s) noexcept nogil:
     cdef double size = s.work.n_gram, held = s.cholesky.size
     cdef double weighing = 6 * VECTOR_COST * column_length(s) * s.work.size
-    return weighing + pair_cost(s) * size * size + held**3 / 2
+    return 2 * s.newton.wasted > weighing + pair_cost(s) * size * size + held**3 / 2
 
 
 cdef inline Py_ssize_t model_horizon(const Solver* s, Py_ssize_t penalties) noexcept nogil:
-    """The solves that share a model's Gram matrix: one a penalty, and a couple more"""
-    return min(penalties, <Py_ssize_t>HESSIAN_LIFE) + 2
-
-
-cdef inline bint newton_should_evict(const Solver* s, double alpha) noexcept nogil:
-    """Whether a single fit's model is about to make a Gram matrix that has many idle columns"""
-    return (
-        s.may_evict and s.work.n_gram < s.work.size and not s.descent_only
-        and count_active(s, alpha) <= s.work.max_gram and eviction_pays(s, alpha)
-    )
+    """The solves that share a model's Gram matrix: about one a penalty"""
+    return min(penalties, <Py_ssize_t>HESSIAN_LIFE) if s.may_evict else HESSIAN_LIFE
 
 
 # How memory is shared

@@ -12,4 +12,5 @@ cdef struct Descent:
     double largest, rate  # the last sweep's largest move, and its ratio to the one before
 
 cdef int start_descent(Solver* s, Descent* d, double alpha) except -1 nogil
+cdef int try_coefs(Solver* s, Descent* d, const double* coef) except -1 nogil
 cdef Py_ssize_t cycle(Solver* s, Descent* d, Py_ssize_t sweeps, double target) except -1 nogil

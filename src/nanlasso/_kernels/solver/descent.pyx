@@ -161,9 +161,14 @@ cdef int _extrapolate(Solver* s, Descent* d) except -1 nogil:
         coef[k] = w.coef[k] - s.score[i] / w.norm[k]
         if coef[k] * w.coef[k] <= 0:
             coef[k] = 0
+    return try_coefs(s, d, coef)
+
+
+cdef int try_coefs(Solver* s, Descent* d, const double* coef) except -1 nogil:
+    """Move to these coefficients if they are better."""
     _evaluate(s, d, coef, d.trial)
-    if _objective(s, d, coef, d.trial) < _objective(s, d, w.coef, d.state):
-        copy(w.size, coef, w.coef)
+    if _objective(s, d, coef, d.trial) < _objective(s, d, s.work.coef, d.state):
+        copy(s.work.size, coef, s.work.coef)
         d.state, d.trial = d.trial, d.state
     return 0
 

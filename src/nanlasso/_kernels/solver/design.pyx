@@ -1,12 +1,14 @@
 """Reads X in place, in either order and precision, as the centred and weighted matrix A."""
 
+from libc.stdlib cimport free
+
 from ..common.blas cimport axpy, dot, real
-from ..common.buffer cimport fill, reserve
+from ..common.buffer cimport doubles, fill, reserve
 from ..common.narrow cimport add_narrow_product
-from ..common.watch cimport VECTOR_COST, Watch, spend
+from ..common.watch cimport VECTOR_COST, Watch, boundary, parts_for, share, spend
 from .contrasts cimport contrast, next_row
 from .sparse cimport sparse_column_dot, sparse_correlate
-from .state cimport SPARSE, Design, Joins
+from .state cimport SPARSE, Design, Joins, narrow
 
 cdef enum:
     COLUMN_BLOCK = 1024
@@ -51,24 +53,41 @@ cdef void _load_contrasts(
     const Design* d, const real* X, Py_ssize_t row, Py_ssize_t n_rows,
     const Py_ssize_t* columns, Py_ssize_t n_columns, double* out,
 ) noexcept nogil:
-    cdef Joins t = d.joins[0]
-    cdef Py_ssize_t i, k, first = row, end = max(min(row + n_rows, t.size), row)
-    cdef Py_ssize_t step = n_rows if d.row_stride == 1 else 16, stride = d.row_stride
-    cdef const real* x
-    cdef double origin, block, earlier
+    cdef Py_ssize_t k, first = row, end = max(min(row + n_rows, d.joins.size), row)
+    cdef Py_ssize_t step = n_rows if d.row_stride == 1 else 16
     while first < end:
-        for k in range(n_columns):
-            x = X + columns[k] * d.column_stride
-            origin, block, earlier = x[t.order[0] * stride], 0, 0
-            if first > 0:
-                block, earlier = d.running[2 * columns[k]], d.running[2 * columns[k] + 1]
-            for i in range(first, min(first + step, end)):
-                out[k * n_rows + i - row] = d.root[i] * contrast(
-                    &t, i, x[next_row(&t, i) * stride] - origin, &block, &earlier)
-            d.running[2 * columns[k]], d.running[2 * columns[k] + 1] = block, earlier
+        for k in range(0, n_columns, 4):
+            _four_contrasts(d, X, first, min(first + step, end), columns + k, n_columns - k,
+                            out + k * n_rows + first - row, n_rows)
         first += step
     for k in range(n_columns):
         fill(row + n_rows - end, 0, out + k * n_rows + end - row)
+
+
+cdef inline void _four_contrasts(
+    const Design* d, const real* X, Py_ssize_t first, Py_ssize_t end,
+    const Py_ssize_t* columns, Py_ssize_t count, double* out, Py_ssize_t ld,
+) noexcept nogil:
+    """A running mean waits for its last value, so four columns go at once. The last may repeat."""
+    cdef Joins t = d.joins[0]
+    cdef const real* x[4]
+    cdef double* z[4]
+    cdef double origin[4]
+    cdef double means[8]
+    cdef Py_ssize_t c, i, j, place
+    for c in range(4):
+        j = columns[min(c, count - 1)]
+        x[c], z[c] = X + j * d.column_stride, out + min(c, count - 1) * ld
+        origin[c] = x[c][t.order[0] * d.row_stride]
+        means[c] = d.running[2 * j] if first > 0 else 0
+        means[4 + c] = d.running[2 * j + 1] if first > 0 else 0
+    for i in range(first, end):
+        place = next_row(&t, i) * d.row_stride
+        for c in range(4):
+            z[c][i - first] = d.root[i] * contrast(
+                &t, i, x[c][place] - origin[c], means + c, means + 4 + c)
+    for c in range(min(count, 4)):
+        d.running[2 * columns[c]], d.running[2 * columns[c] + 1] = means[c], means[4 + c]
 
 
 cdef double column_dot(
@@ -82,33 +101,69 @@ cdef double column_dot(
     return dot(d.n, room, r)
 
 
+cdef struct Correlation:
+    const Design* design
+    const double* R
+    double* out
+    double* partial  # the results of each group of rows after the first, or NULL to split by columns
+    Py_ssize_t width, parts
+
+
 cdef int correlate(
     Design* d, const double* R, Py_ssize_t width, double* out, Watch* watch,
 ) except -1 nogil:
-    """out = A'R, for R of 1 or WIDTH columns, a block of rows at a time"""
+    """out = A'R, for R of 1 or WIDTH columns"""
     if d.kind == SPARSE:
         return sparse_correlate(d, R, width, out, watch)
-    cdef double* V = reserve(&d.weighted, min(d.n, <Py_ssize_t>ROW_BLOCK) * width)
-    cdef Py_ssize_t i, t, n_rows, row = 0
-    fill(d.p * width, 0, out)
-    while row < d.n:
-        n_rows = min(d.n - row, <Py_ssize_t>ROW_BLOCK)
-        for i in range(n_rows):
-            for t in range(width):
-                V[i * width + t] = R[t * d.n + row + i] * d.root[row + i]
-        if d.direct:
-            _add_direct(d, row, n_rows, V, width, out, watch)
-        elif d.single:
-            _add_by_tiles(d, <const float*>d.values, row, n_rows, V, width, out, watch)
-        else:
-            _add_by_tiles(d, <const double*>d.values, row, n_rows, V, width, out, watch)
-        row += n_rows
+    cdef double work = 2.0 * VECTOR_COST * d.n * d.p
+    cdef Correlation job = Correlation(d, R, out, NULL, width, parts_for(work, max(d.n, d.p) // 64))
+    cdef Py_ssize_t part, size = d.p * width
+    if d.n > d.p:
+        job.partial = reserve(&d.weighted, (job.parts - 1) * size)
+    share(watch, _correlate_part, &job, job.parts, work)
+    for part in range(job.parts - 1 if d.n > d.p else 0):
+        axpy(size, 1, job.partial + part * size, out)
+    return 0
+
+
+cdef int _correlate_part(void* given, Py_ssize_t part, void* watch) except -1 nogil:
+    """Some rows or some columns, a block of rows at a time"""
+    cdef Correlation* job = <Correlation*>given
+    cdef Design d = job.design[0]
+    cdef Py_ssize_t i, t, n_rows, row = 0, end = d.n, width = job.width, stride = d.p
+    cdef double* out = job.out
+    if job.partial == NULL:
+        out += narrow(&d, part, job.parts)
+    else:
+        row, end = boundary(d.n, part, job.parts), boundary(d.n, part + 1, job.parts)
+        out = job.partial + (part - 1) * d.p * width if part else out
+    for t in range(width):
+        fill(d.p, 0, out + t * stride)
+    cdef double* V = doubles(NULL, ROW_BLOCK * width + (0 if d.direct else TILE_ENTRIES))
+    d.tile.values = V + ROW_BLOCK * width
+    try:
+        while row < end:
+            n_rows = min(end - row, <Py_ssize_t>ROW_BLOCK)
+            for i in range(n_rows):
+                for t in range(width):
+                    V[i * width + t] = job.R[t * d.n + row + i] * d.root[row + i]
+            if d.direct:
+                _add_direct(&d, row, n_rows, V, width, out, stride, <Watch*>watch)
+            elif d.single:
+                _add_by_tiles(
+                    &d, <const float*>d.values, row, n_rows, V, width, out, stride, <Watch*>watch)
+            else:
+                _add_by_tiles(
+                    &d, <const double*>d.values, row, n_rows, V, width, out, stride, <Watch*>watch)
+            row += n_rows
+    finally:
+        free(V)
     return 0
 
 
 cdef int _add_direct(
     Design* d, Py_ssize_t row, Py_ssize_t n_rows, const double* V, Py_ssize_t k, double* out,
-    Watch* watch,
+    Py_ssize_t stride, Watch* watch,
 ) except -1 nogil:
     """out += X'V - mean 1'V"""
     cdef bint by_column = d.row_stride == 1
@@ -119,26 +174,26 @@ cdef int _add_direct(
         add_narrow_product(
             by_column, count, k, n_rows,
             <const double*>d.values + row * d.row_stride + first * d.column_stride,
-            d.column_stride if by_column else d.row_stride, V, out + first, d.p)
+            d.column_stride if by_column else d.row_stride, V, out + first, stride)
         spend(watch, 2.0 * n_rows * count * (VECTOR_COST + k // 2))
         first += count
     for t in range(k):
         total = 0
         for i in range(n_rows):
             total += V[i * k + t]
-        axpy(d.p, -total, d.mean, out + t * d.p)
+        axpy(d.p, -total, d.mean, out + t * stride)
     return 0
 
 
 cdef int _add_by_tiles(
     Design* d, const real* X, Py_ssize_t row, Py_ssize_t n_rows, const double* V, Py_ssize_t k,
-    double* out, Watch* watch,
+    double* out, Py_ssize_t stride, Watch* watch,
 ) except -1 nogil:
     """out += (X - mean)'V, through centred float64 tiles laid out as X is"""
     cdef bint by_column = d.row_stride == 1
     cdef Py_ssize_t width = min(d.p, TILE_ENTRIES // n_rows // 8 * 8 if by_column else COLUMN_BLOCK)
     cdef Py_ssize_t height = n_rows if by_column else TILE_ENTRIES // width
-    cdef double* tile = reserve(&d.tile, TILE_ENTRIES)
+    cdef double* tile = d.tile.values
     cdef Py_ssize_t top, left, rows, columns
     for top in range((n_rows + height - 1) // height):
         rows = min(height, n_rows - top * height)
@@ -146,7 +201,7 @@ cdef int _add_by_tiles(
             columns = min(width, d.p - left * width)
             _centre_tile(d, X, row + top * height, rows, left * width, columns, tile)
             add_narrow_product(by_column, columns, k, rows, tile, rows if by_column else columns,
-                               V + top * height * k, out + left * width, d.p)
+                               V + top * height * k, out + left * width, stride)
             spend(watch, 2.0 * rows * columns * (k + VECTOR_COST))
     return 0
 

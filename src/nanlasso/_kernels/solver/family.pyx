@@ -12,6 +12,7 @@ from .contrasts cimport closes, imbalances
 from .state cimport BINOMIAL, BRESLOW, EFRON, POISSON, Family, Joins
 
 cdef extern from "vector.h" nogil:
+    ctypedef void vectorised
     void exponentials(Py_ssize_t n, double* x)
 
 # The rounding of a mass, as a share of the average row's.
@@ -88,7 +89,7 @@ cdef void evaluate(Family* f, const double* eta) noexcept nogil:
         _pass_masses(f)
 
 
-cdef void _evaluate_binomial(Family* f, const double* eta) noexcept nogil:
+cdef vectorised _evaluate_binomial(Family* f, const double* eta) noexcept nogil:
     """mass = weight mu, and keep = 1 - mu to full precision"""
     cdef Py_ssize_t i
     for i in range(f.n):
@@ -104,7 +105,7 @@ cdef void _evaluate_binomial(Family* f, const double* eta) noexcept nogil:
         f.score[i] = f.y[i] * f.weight[i] * f.keep[i] - (1 - f.y[i]) * f.mass[i]
 
 
-cdef void _evaluate_poisson(Family* f, const double* eta) noexcept nogil:
+cdef vectorised _evaluate_poisson(Family* f, const double* eta) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(f.n):
         f.spare[i] = _at(f, eta, i)

@@ -94,12 +94,12 @@ cdef int open_gram(
 cdef int _allocate(Solver* s, Py_ssize_t n, Py_ssize_t p, const double* factor) except -1 nogil:
     """Two blocks hold every vector of fixed length. `factor` and `chosen` head them."""
     cdef WorkingSet* w = &s.work
-    cdef double** vectors[17]
+    cdef double** vectors[19]
     cdef Py_ssize_t** lists[7]
     cdef Py_ssize_t i
     vectors[:] = [
         &s.gradient, &s.other_gradient, &s.score, &s.spare,
-        &s.design.mean, &s.design.norm, &s.design.correlation,
+        &s.design.mean, &s.design.norm, &s.design.correlation, &w.earlier, &w.former,
         &w.coef, &w.gradient, &w.other_gradient, &w.correlation, &w.norm, &w.factor,
         &s.cholesky.sign, &s.cholesky.forward, &w.shift, &s.design.root,
     ]
@@ -107,9 +107,9 @@ cdef int _allocate(Solver* s, Py_ssize_t n, Py_ssize_t p, const double* factor) 
         &s.kept, &w.column, &w.position, &s.cholesky.member, &s.record.column, &s.record.slot,
         &w.start,
     ]
-    s.factor = doubles(NULL, 17 * p + 4 * n)
+    s.factor = doubles(NULL, 19 * p + 4 * n)
     s.chosen = indices(NULL, 8 * p + 1)
-    for i in range(17):
+    for i in range(19):
         vectors[i][0] = s.factor + (i + 1) * p
     for i in range(7):
         lists[i][0] = s.chosen + (i + 1) * p
@@ -164,6 +164,7 @@ cdef void close(Solver* s) noexcept nogil:
     free(s.newton.eta)
     free(s.newton.batch.values)
     free(s.work.rows)
+    free(s.rows.memory.values)
     free(s.work.packed.values)
     free(s.work.panel.values)
     free(s.cholesky.lower.values)

@@ -14,7 +14,6 @@ from .family cimport divergence, evaluate, loss
 from .gap cimport feasible_scale, penalty, penalty_gap
 from .model cimport expand, freeze, predict
 from .restricted cimport solve_quadratic
-from .screening cimport evict_idle
 from .state cimport DENSE, Batch, Design, Newton, Solver
 
 cdef enum:
@@ -37,18 +36,18 @@ cdef int start_newton(Solver* s, double intercept) except -1 nogil:
     cdef Py_ssize_t n = d.n
     cdef bint exact_cox = s.family.joins.size > 0 and d.kind == DENSE
     m.data, s.data = d[0], &m.data
-    m.eta = doubles(NULL, 11 * n + 4 * d.p)
+    m.eta = doubles(NULL, 11 * n + 3 * d.p)
     fill(11 * n, 0, m.eta)
     m.earlier, m.trial, m.theta, m.dual = m.eta + n, m.eta + 2 * n, m.eta + 3 * n, m.eta + 4 * n
     m.spare, m.inverse_root, d.root = m.eta + 5 * n, m.eta + 6 * n, m.eta + 7 * n
-    d.response, d.mean, m.coef = m.eta + 8 * n, m.eta + 11 * n, m.eta + 11 * n + d.p
+    d.response, d.mean = m.eta + 8 * n, m.eta + 11 * n
     m.move = m.eta + 10 * n
     copy(d.p, m.data.mean, d.mean)
     fill(n, intercept, m.eta)
     m.intercept, m.wasted, d.in_place = intercept, INFINITY, False
     if exact_cox:
         m.joins, d.joins, d.centred = s.family.joins, &m.joins, False
-        m.joins.share, d.running = m.eta + 9 * n, m.coef + d.p
+        m.joins.share, d.running = m.eta + 9 * n, d.mean + d.p
     s.at_zero = max(loss(&s.family, m.eta), DBL_EPSILON * n * s.family.unit)
     return 0
 
@@ -64,12 +63,10 @@ cdef double solve_likelihood(
     cdef bint guessed = _guess(m, s.design.n, alpha), whole
     evaluate(&s.family, m.trial)
     for step in range(min(s.max_iter, <Py_ssize_t>MAX_STEPS)):
-        if horizon == 1 and target < INFINITY and costs.newton_should_evict(s, alpha):
-            evict_idle(s, alpha)
-        if m.wasted > costs.freezing_cost(s):
+        if costs.should_freeze(s):
             freeze(s)
             m.wasted = 0
-        copy(s.work.size, s.work.coef, m.coef)
+        copy(s.work.size, s.work.coef, s.work.former)
         expand(s, m.trial)
         solve_quadratic(
             s, alpha, _model_target(s, alpha, target, 0 if guessed and step == 0 else error),
@@ -82,13 +79,15 @@ cdef double solve_likelihood(
             _move(s, 1, intercept)
             return gap
         if step == 0:
-            objective = _objective(s, alpha, m.eta, m.coef)
+            objective = _objective(s, alpha, m.eta, s.work.former)
         before = objective
         whole = _search(s, alpha, intercept, &objective)
         copy(s.design.n, m.eta, m.trial)
         evaluate(&s.family, m.trial)
-        m.wasted += costs.step_cost(s) if whole and not error > previous / 2 else INFINITY
-        if error == INFINITY:
+        # The first steps from a guess may overshoot a few tiny masses, and so have no dual point.
+        if whole and (error < previous / 2 or (guessed and step < 2 and previous == INFINITY)):
+            m.wasted += costs.step_cost(s)
+        else:
             m.wasted = INFINITY
         if target == INFINITY:
             _set_dual(s, s.family.score)
@@ -164,8 +163,8 @@ cdef int _search(Solver* s, double alpha, double intercept, double* objective) e
         for i in range(s.design.n):
             m.trial[i] = (m.trial[i] + m.eta[i]) / 2
         for i in range(s.work.size):
-            s.work.coef[i] = (s.work.coef[i] + m.coef[i]) / 2
-    copy(s.work.size, m.coef, s.work.coef)
+            s.work.coef[i] = (s.work.coef[i] + s.work.former[i]) / 2
+    copy(s.work.size, s.work.former, s.work.coef)
     return False
 
 

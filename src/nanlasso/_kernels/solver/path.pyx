@@ -69,7 +69,7 @@ cdef int _solve_batch(
     """Solve the first `sure` penalties on the working set, and go on while that risks little."""
     cdef WorkingSet* w = &s.work
     cdef Py_ssize_t t, size = min(count, s.span)
-    cdef double start = 0
+    cdef double start = 0, opening = s.watch.work
     cdef double* coefs = reserve(&s.batch, 2 * w.size * size)
     batch[0] = Batch(0, alphas, coefs, coefs + w.size * size, intercepts, NULL, NULL)
     if s.family.kind != SQUARED:
@@ -87,6 +87,7 @@ cdef int _solve_batch(
         if s.family.kind != SQUARED:
             keep_solution(s, batch)
         batch.size += 1
+    s.solve_work = (s.watch.work - opening) / batch.size
     return 0
 
 

@@ -2,14 +2,16 @@
 
 from libc.math cimport INFINITY, log
 
+from ..common.buffer cimport copy
 from . cimport costs
 from .active_set cimport solve_exactly
 from .costs cimport SWEEPS, exact_cost
-from .descent cimport Descent, cycle, start_descent
+from .descent cimport Descent, cycle, start_descent, try_coefs
 from .gap cimport duality_gap, penalty
 from .products cimport complete_gram
 from .screening cimport evict_idle
 from .state cimport Solver, WorkingSet
+from .wide cimport solve_by_rows
 
 cdef enum:
     MAX_IDLE_CYCLES = 1000
@@ -27,19 +29,40 @@ cdef double solve_quadratic(
     cdef double gap, active = costs.count_active(s, alpha)
     if costs.gram_repays_descent(s, active, horizon):
         complete_gram(s)
+    cdef bint guessed = _guess(s, alpha) and target < INFINITY
     if costs.descent_may_win(s, alpha, active, horizon, target == INFINITY):
-        gap = _descend(s, alpha, target, horizon)
+        gap = _descend(s, alpha, target, horizon, guessed)
         if target == INFINITY or exact_cost(s, alpha, horizon) == INFINITY:
             return gap
         # Under a tiny penalty any close fit has a small gap, however far from the optimum.
         if gap <= min(target, 1e-3 * alpha * penalty(s, w.coef)):
             return gap
+    if costs.rows_cost(s, alpha) < costs.columns_cost(s, alpha, horizon):
+        gap = solve_by_rows(s, alpha, target)
+        return gap if gap < INFINITY else solve_quadratic(s, alpha, target, horizon)
     if horizon == 1 and w.n_gram < w.size and costs.eviction_pays(s, alpha):
         evict_idle(s, alpha)
     return solve_exactly(s, alpha, target)
 
 
-cdef double _descend(Solver* s, double alpha, double target, Py_ssize_t horizon) except -1 nogil:
+cdef bint _guess(Solver* s, double alpha) noexcept nogil:
+    """Follow the last two solutions to alpha, in `s.spare`, if they lead there. No sign changes."""
+    cdef WorkingSet* w = &s.work
+    cdef bint leads = s.solved_earlier > s.solved > alpha
+    cdef double reach = (alpha - s.solved) / (s.solved - s.solved_earlier)
+    cdef Py_ssize_t k
+    for k in range(w.size if leads else 0):
+        s.spare[k] = w.coef[k] + reach * (w.coef[k] - w.earlier[k])
+        s.spare[k] *= s.spare[k] * w.coef[k] > 0
+    if alpha != s.solved:
+        copy(w.size, w.coef, w.earlier)
+        s.solved, s.solved_earlier = alpha, s.solved
+    return leads
+
+
+cdef double _descend(
+    Solver* s, double alpha, double target, Py_ssize_t horizon, bint guessed,
+) except -1 nogil:
     """Cycle at least once, and on to `target` unless the exact solver would get there sooner.
 
     Some descent pays even then: it thins out the columns that the exact solver must take on.
@@ -49,6 +72,8 @@ cdef double _descend(Solver* s, double alpha, double target, Py_ssize_t horizon)
     cdef double previous, before, spent, gain, ahead, exact
     cdef Py_ssize_t sweeps = 0, idle = 0
     start_descent(s, &d, alpha)
+    if guessed:
+        try_coefs(s, &d, s.spare)
     while True:
         before, previous = s.watch.work, gap
         sweeps += cycle(s, &d, min(<Py_ssize_t>SWEEPS, s.max_iter - sweeps), target)

@@ -96,7 +96,9 @@ cdef int evict_idle(Solver* s, double alpha) except -1 nogil:
     cdef double least = NEAR * alpha * s.l1_ratio
     cdef Py_ssize_t k
     for k in range(w.size):
-        s.score[k] = fabs(w.gradient[k]) / w.factor[k] if w.factor[k] > 0 else INFINITY
+        s.score[k] = INFINITY
+        if w.factor[k] > 0 and w.former[k] == 0:
+            s.score[k] = fabs(w.gradient[k]) / w.factor[k]
         if k < w.n_gram:
             s.score[k] = max(s.score[k], least)
     return _evict(s, least, w.max_gram)

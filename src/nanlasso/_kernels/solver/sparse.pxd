@@ -1,6 +1,9 @@
 from ..common.watch cimport Watch
 from .state cimport Design, Solver, WorkingSet
 
+cdef extern from "vector.h" nogil:
+    double sparse_dot(Py_ssize_t, const double*, const int*, const double*)
+
 cdef int sparse_moments(Design* d, double* offset, Watch* watch) except -1 nogil
 cdef int sparse_correlate(
     Design* d, const double* R, Py_ssize_t width, double* out, Watch* watch) except -1 nogil
@@ -14,14 +17,8 @@ cdef int sparse_gram(Solver* s, Py_ssize_t old) except -1 nogil
 
 cdef inline double stored_dot(const WorkingSet* w, Py_ssize_t k, const double* r) noexcept nogil:
     """S_k'r"""
-    cdef const double* values = w.packed.values
-    cdef Py_ssize_t e = w.start[k], end = w.start[k + 1]
-    cdef double even = 0, odd = 0
-    while e + 1 < end:
-        even += values[e] * r[w.rows[e]]
-        odd += values[e + 1] * r[w.rows[e + 1]]
-        e += 2
-    return even + odd + (values[e] * r[w.rows[e]] if e < end else 0)
+    cdef Py_ssize_t e = w.start[k]
+    return sparse_dot(w.start[k + 1] - e, w.packed.values + e, w.rows + e, r)
 
 
 cdef inline void subtract_stored(

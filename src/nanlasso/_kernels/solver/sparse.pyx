@@ -10,14 +10,11 @@ from libc.string cimport memset
 from ..common.blas cimport axpy, dot
 from ..common.buffer cimport reserve, resized
 from ..common.narrow cimport WIDTH
-from ..common.watch cimport SPARSE_COST, VECTOR_COST, Watch, spend
-from .state cimport MAX_OFFSET, Design, Solver, WorkingSet
+from ..common.watch cimport SPARSE_COST, VECTOR_COST, Watch, share, spend
+from .state cimport MAX_OFFSET, Design, Solver, WorkingSet, narrow
 
 cdef extern from "vector.h" nogil:
     void sparse_four_dots(Py_ssize_t, const double*, const int*, const double*, double*)
-
-cdef enum:
-    COLUMN_BLOCK = 4096  # between two counts of the work
 
 
 cdef inline Py_ssize_t _stored(const Design* d, Py_ssize_t j) noexcept nogil:
@@ -59,34 +56,49 @@ cdef double _origin(const Design* d, Py_ssize_t j) noexcept nogil:
     return (<const double*>d.values)[heaviest] if count == d.rank else 0
 
 
+cdef struct Correlation:
+    const Design* design
+    const double* R
+    double* out
+    Py_ssize_t width, parts
+
+
 cdef int sparse_correlate(
     Design* d, const double* R, Py_ssize_t width, double* out, Watch* watch,
 ) except -1 nogil:
     """out = A'R, for R of 1 or WIDTH columns"""
-    cdef const double* X = <const double*>d.values
-    cdef double* V = reserve(&d.weighted, d.n * width)
-    cdef double totals[WIDTH]
-    cdef double sums[WIDTH]
-    cdef Py_ssize_t e, i, j, t
+    cdef double* V = reserve(&d.weighted, (d.n + 1) * width)
+    cdef double work = <double>SPARSE_COST * d.start[d.p]
+    cdef Correlation job = Correlation(d, R, out, width, max(min(d.p // 64, 32), 1))
+    cdef Py_ssize_t i, t
     for t in range(width):
-        totals[t] = dot(d.n, d.root, R + t * d.n)
+        V[d.n * width + t] = dot(d.n, d.root, R + t * d.n)
         for i in range(d.n):
             V[i * width + t] = R[t * d.n + i] * d.root[i]
+    return share(watch, _correlate_part, &job, job.parts, work)
+
+
+cdef int _correlate_part(void* given, Py_ssize_t part, void* watch) except -1 nogil:
+    """V holds root R by rows, and then its totals."""
+    cdef Correlation* job = <Correlation*>given
+    cdef Design d = job.design[0]
+    cdef double* out = job.out + narrow(&d, part, job.parts)
+    cdef const double* X = <const double*>d.values
+    cdef const double* V = d.weighted.values
+    cdef double sums[WIDTH]
+    cdef Py_ssize_t j, t, stride = job.design.p
     for j in range(d.p):
-        if _is_offset(d, j):
-            for t in range(width):
-                out[t * d.p + j] = sparse_column_dot(d, j, R + t * d.n)
-        elif width == 1:
-            sums[0] = 0
-            for e in range(d.start[j], d.start[j + 1]):
-                sums[0] += X[e] * V[d.rows[e]]
-            out[j] = sums[0] - d.mean[j] * totals[0]
+        if _is_offset(&d, j):
+            for t in range(job.width):
+                out[t * stride + j] = sparse_column_dot(&d, j, job.R + t * d.n)
+        elif job.width == 1:
+            out[j] = sparse_dot(_stored(&d, j), X + d.start[j], d.rows + d.start[j], V)
+            out[j] -= d.mean[j] * V[d.n]
         else:
-            sparse_four_dots(_stored(d, j), X + d.start[j], d.rows + d.start[j], V, sums)
+            sparse_four_dots(_stored(&d, j), X + d.start[j], d.rows + d.start[j], V, sums)
             for t in range(WIDTH):
-                out[t * d.p + j] = sums[t] - d.mean[j] * totals[t]
-        spend(watch, <double>SPARSE_COST * (_stored(d, j) + 4))
-    return 0
+                out[t * stride + j] = sums[t] - d.mean[j] * V[d.n * WIDTH + t]
+    return spend(<Watch*>watch, SPARSE_COST * (d.start[d.p] - d.start[0] + 4.0 * d.p))
 
 
 cdef double sparse_column_dot(const Design* d, Py_ssize_t j, const double* r) noexcept nogil:

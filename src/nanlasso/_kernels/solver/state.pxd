@@ -6,7 +6,7 @@
 # Any other loss is solved through a series of such problems: see model.pxd.
 
 from ..common.buffer cimport Scratch, Square
-from ..common.watch cimport Watch
+from ..common.watch cimport Watch, boundary
 
 cdef enum:  # the kinds of design
     DENSE
@@ -69,6 +69,8 @@ cdef struct WorkingSet:
     Py_ssize_t size
     Py_ssize_t* column
     double* coef
+    double* earlier  # the coefficient at the penalty before
+    double* former  # during a Newton step, the coefficient before it
     double* gradient
     double* correlation
     double* norm
@@ -99,6 +101,19 @@ cdef struct Cholesky:
     Square lower
     double ridge  # the ridge penalty that L includes
     Scratch block
+
+
+cdef struct Rows:
+    # The n x n form of an elastic net: see wide.pyx.
+    bint valid
+    double* product  # the sum of weight_j A_j A_j'
+    double* weight  # of each column of A
+    double* factor
+    double* last  # the residual over alpha, at the last two penalties
+    double* earlier
+    double alpha, earlier_alpha
+    double failed  # the last penalty at which this form did not converge
+    Scratch memory
 
 
 cdef struct Batch:
@@ -145,7 +160,6 @@ cdef struct Newton:
     double* eta
     double* earlier
     double intercept, alpha, earlier_alpha
-    double* coef  # the present one, while the working set holds a trial's
     double* trial
     double* theta
     double* move  # the last long step without a penalty
@@ -162,6 +176,7 @@ cdef struct Solver:
     double at_zero  # the objective at zero coefficients
     WorkingSet work
     Cholesky cholesky
+    Rows rows
     Record record
     Watch watch
     double* factor
@@ -171,6 +186,8 @@ cdef struct Solver:
     bint may_evict
     Py_ssize_t max_iter, n_iter
     Py_ssize_t span, max_span  # the most penalties in the next batch, and in any
+    double solved, solved_earlier  # the penalties of the working set's `coef` and `earlier`
+    double solve_work  # of each solve in the last batch
     double level  # the last penalty solved for
     double cancellation  # the most in any solution so far, relative to b'b
     # The gradient of every column at the last check, and at a second penalty, for its trend.
@@ -183,3 +200,15 @@ cdef struct Solver:
     Py_ssize_t* chosen
     Py_ssize_t* kept
     Scratch iterates, batch, residuals, gradients
+
+
+cdef inline Py_ssize_t narrow(Design* d, Py_ssize_t part, Py_ssize_t parts) noexcept nogil:
+    """Turn a copy of a design into one part of its columns, and return the first of them."""
+    cdef Py_ssize_t first = boundary(d.p, part, parts)
+    d.p = boundary(d.p, part + 1, parts) - first
+    d.mean, d.norm, d.correlation = d.mean + first, d.norm + first, d.correlation + first
+    if d.kind == SPARSE:
+        d.start += first
+    else:
+        d.values = <const char*>d.values + first * d.column_stride * (4 if d.single else 8)
+    return first

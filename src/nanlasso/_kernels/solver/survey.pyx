@@ -5,9 +5,9 @@ from libc.math cimport fabs, isfinite, sqrt
 
 from ..common.blas cimport axpy, dot, real
 from ..common.buffer cimport fill, reserve
-from ..common.watch cimport VECTOR_COST, Watch, spend
+from ..common.watch cimport SPARSE_COST, VECTOR_COST, Watch, parts_for, share, spend
 from .sparse cimport sparse_moments
-from .state cimport MAX_OFFSET, SPARSE, Design
+from .state cimport MAX_OFFSET, SPARSE, Design, narrow
 
 cdef extern from "vector.h" nogil:
     void column_moments_float(
@@ -27,6 +27,11 @@ cdef enum:
     COLUMN_BLOCK = 1024  # of row-major data, whose sums stay in the first-level cache
 
 
+cdef struct Moments:
+    const Design* design
+    Py_ssize_t origin, parts
+
+
 cdef int survey(
     Design* d, const double* y, const double* weight, bint centre, Watch* watch,
 ) except -1 nogil:
@@ -40,12 +45,13 @@ cdef int survey(
     _centre_response(d, y, origin, centre)
     cdef bint finite = isfinite(d.response_square)
     d.centred, d.weight = centre, 1
+    cdef double work = 2.0 * VECTOR_COST * d.n * d.p
     if d.kind == SPARSE:
-        sparse_moments(d, offset, watch)
-    elif d.single:
-        _add_moments(d, <const float*>d.values, origin if centre else -1, offset, watch)
-    else:
-        _add_moments(d, <const double*>d.values, origin if centre else -1, offset, watch)
+        work = 2.0 * SPARSE_COST * d.start[d.p]
+    # No column's sums depend on the parts, and narrow parts of rows would slow a single thread.
+    cdef Py_ssize_t most = 1 if watch.crew == NULL else max(d.p // 256, min(d.p // 8, 2))
+    cdef Moments job = Moments(d, origin if centre else -1, parts_for(work, most))
+    share(watch, _survey_part, &job, job.parts, work)
     finite &= not _underflows(d.response, d.n, &d.response_square, 1)
     finite &= not _underflows(offset, d.p, d.norm, d.p)
     d.direct = not d.single
@@ -58,6 +64,17 @@ cdef int survey(
         d.direct &= d.norm[j] == 0 or fabs(d.mean[j]) <= MAX_OFFSET * d.norm[j]
     d.in_place = not d.single and d.row_stride == 1 and weight == NULL
     return finite
+
+
+cdef int _survey_part(void* given, Py_ssize_t part, void* watch) except -1 nogil:
+    cdef Moments* job = <Moments*>given
+    cdef Design d = job.design[0]
+    cdef double* offset = d.tile.values + narrow(&d, part, job.parts)
+    if d.kind == SPARSE:
+        return sparse_moments(&d, offset, <Watch*>watch)
+    if d.single:
+        return _add_moments(&d, <const float*>d.values, job.origin, offset, <Watch*>watch)
+    return _add_moments(&d, <const double*>d.values, job.origin, offset, <Watch*>watch)
 
 
 cdef bint _underflows(

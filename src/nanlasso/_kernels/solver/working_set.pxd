@@ -14,7 +14,7 @@ cdef inline void admit(Solver* s, Py_ssize_t column) noexcept nogil:
     cdef Py_ssize_t k = w.size
     w.column[k] = column
     w.position[column] = k
-    w.coef[k] = 0
+    w.coef[k] = w.earlier[k] = w.former[k] = 0
     w.gradient[k] = s.gradient[column]
     w.other_gradient[k] = s.other_gradient[column]
     w.correlation[k] = s.design.correlation[column]
@@ -37,7 +37,7 @@ cdef inline void retain(Solver* s, const Py_ssize_t* kept, Py_ssize_t count) noe
         old = kept[k]
         w.column[k] = w.column[old]
         w.position[w.column[k]] = k
-        w.coef[k] = w.coef[old]
+        w.coef[k], w.earlier[k], w.former[k] = w.coef[old], w.earlier[old], w.former[old]
         w.gradient[k] = w.gradient[old]
         w.other_gradient[k] = w.other_gradient[old]
         w.correlation[k] = w.correlation[old]

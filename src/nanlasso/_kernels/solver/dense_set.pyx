@@ -146,7 +146,9 @@ cdef int _add_products(void* given, const Panel* p, Watch* watch) except -1 nogi
     cdef Pass* job = <Pass*>given
     cdef Py_ssize_t old = job.width, new = p.count - old
     cdef Py_ssize_t ld = p.count if p.part else job.s.work.gram.stride
-    cdef double* G = job.out + (p.part - 1) * new * ld if p.part else job.s.work.gram.values + old * ld
+    cdef double* G = job.s.work.gram.values + old * ld
+    if p.part:
+        G = job.out + (p.part - 1) * new * ld
     cdef const double* A = p.values + old * p.stride
     cdef double keep = p.row > boundary(job.s.design.n, p.part, job.parts)
     gemm(True, old, new, p.n_rows, p.values, p.stride, A, p.stride, keep, G, ld)
@@ -180,7 +182,8 @@ cdef int _subtract_panel(void* given, const Panel* p, Watch* watch) except -1 no
     cdef Pass* job = <Pass*>given
     cdef const double* coefs = job.given + p.first * job.width
     if job.width == 1:
-        return subtract_columns(p.n_rows, p.count, p.values, p.stride, coefs, job.out + p.row, watch)
+        return subtract_columns(
+            p.n_rows, p.count, p.values, p.stride, coefs, job.out + p.row, watch)
     add_narrow_product(False, p.n_rows, job.width, p.count, p.values, p.stride, coefs,
                        job.out + p.row, job.s.design.n)
     return spend(watch, 2.0 * VECTOR_COST * p.n_rows * p.count)

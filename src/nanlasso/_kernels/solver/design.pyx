@@ -105,7 +105,7 @@ cdef struct Correlation:
     const Design* design
     const double* R
     double* out
-    double* partial  # the results of each group of rows after the first, or NULL to split by columns
+    double* partial  # of each group of rows after the first, or NULL to split by columns
     Py_ssize_t width, parts
 
 

@@ -1,6 +1,6 @@
 """The elastic net with more active columns than rows, by Newton's method on its n x n dual.
 
-With l = alpha l1_ratio factor, m = alpha (1 - l1_ratio) factor and g = A'u, the residual u minimises
+With l = alpha l1_ratio factor, m = alpha (1 - l1_ratio) factor and g = A'u, the dual minimises
 
     |u|^2 / 2 - b'u + sum(m coef^2) / 2,    where coef = soft(g, l) / m
 
@@ -194,8 +194,8 @@ cdef double _step_length(
 ) noexcept nogil:
     """1, or less where the objective's slope along the move has turned up by then"""
     cdef Py_ssize_t k, n = s.design.n
-    cdef double base = dot(n, move, u) - dot(n, move, s.design.response), square = dot(n, move, move)
-    cdef double length = 0, first = 0, slope
+    cdef double base = dot(n, move, u) - dot(n, move, s.design.response)
+    cdef double square = dot(n, move, move), length = 0, first = 0, slope
     for _ in range(MAX_STEPS):
         slope = base + length * square
         for k in range(s.work.size):

@@ -30,9 +30,22 @@ plugins:
 nav:
   - index.md
   - tutorial.md
+  - Recipes:
+      - recipes/binary.md
+      - recipes/survival.md
+      - recipes/omics.md
+      - recipes/survey.md
+      - recipes/repeated.md
+      - recipes/from-glmnet.md
+      - recipes/from-mice.md
+      - recipes/from-scikit-learn.md
   - Users' guide:
       - inputs.md
       - fitting.md
+      - families.md
+      - inference.md
+      - missingness.md
+      - columns.md
       - models.md
       - graphs.md
       - saving.md

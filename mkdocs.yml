@@ -58,4 +58,5 @@ nav:
       - backend.md
       - architecture.md
       - solver.md
+      - likelihoods.md
       - paper.md

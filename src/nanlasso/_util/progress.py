@@ -33,11 +33,9 @@ def track(items: Iterable[Item], label: str) -> Iterable[Item]:
     return tqdm(items, desc=label, leave=False)
 
 
-def progress_map(
-    task: Callable[[Item], Result], items: Iterable[Item], label: str, enabled: bool = False
-) -> list[Result]:
+def progress_map(task: Callable[[Item], Result], items: Iterable[Item], label: str) -> list[Result]:
     """`parallel_map`, with a bar that counts the finished items. The tasks show none."""
-    if not (enabled or _wanted()):
+    if not _wanted():
         return parallel_map(task, items)
     from tqdm.auto import tqdm
 

@@ -243,6 +243,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=2, help="draws of the gaps and the response")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
+    warnings.simplefilter("ignore", nanlasso.DataWarning)
     parts[arguments.part](range(arguments.seeds))
 
 

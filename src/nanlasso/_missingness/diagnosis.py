@@ -31,6 +31,8 @@ LEAST_SHARE = 0.0025
 MOST_ROWS = 6000
 #: Of a wide table, fewer rows are taken to keep within this many entries, but at least this many.
 MOST_ENTRIES, LEAST_ROWS = 1 << 21, 1000
+#: At most this many columns' missing entries are tested singly. All count towards a row's number.
+MOST_SINGLES = 2048
 #: The search for drivers pairs this many columns that have missing entries with this many others.
 MOST_AFFECTED, MOST_DRIVERS = 32, 512
 #: It only names them, so it takes at most every fourth row, as long as that leaves `LEAST_ROWS`.
@@ -84,7 +86,7 @@ def diagnose(
     found = Missingness(
         censored=sample.names(np.flatnonzero(censored)), limits=model.describe_limits()
     )
-    counts = sample.missing.sum(axis=0)
+    counts = sample.missing.view(np.uint8).sum(axis=0, dtype=np.uint16).astype(np.intp)
     if not counts[~censored].any():
         if found.censored:
             return replace(found, cause="limits")
@@ -94,7 +96,7 @@ def diagnose(
     gappy = np.flatnonzero(varies & (np.diff(sample.column_of, prepend=-1) > 0))
     if len(gappy) == 0:
         return replace(found, cause="random")
-    indicators = _indicators(sample.missing, gappy)
+    gappy, indicators = _indicators(sample.missing, counts, gappy)
     drivers, affected = _drivers(sample, indicators, gappy, counts)
     found = replace(found, cause="columns" if drivers else "random", drivers=drivers)
     if dependence := _dependence_on_y(sample, indicators, _terms(y, family), bool(drivers)):
@@ -106,13 +108,19 @@ def diagnose(
     return replace(found, affected=affected)
 
 
-def _indicators(missing: Mask, gappy: Indices) -> np.ndarray:
-    """Centred columns: where each of `gappy` is missing, and last, how many of them are."""
-    out = np.empty((len(missing), len(gappy) + 1), np.float32)
-    out[:, :-1] = missing if len(gappy) == missing.shape[1] else missing[:, gappy]
-    out[:, -1] = out[:, :-1].sum(axis=1)
+def _indicators(missing: Mask, counts: Indices, gappy: Indices) -> tuple[Indices, np.ndarray]:
+    """Those of `gappy` that are tested singly, the most informative first, and centred columns.
+
+    The columns mark where each of those is missing, and last, count how many of `gappy` are.
+    """
+    n, ones = len(missing), missing.view(np.uint8)
+    singles = gappy[np.argsort(counts[gappy] * (counts[gappy] - n), kind="stable")[:MOST_SINGLES]]
+    ignored = np.setdiff1d(np.flatnonzero(counts), gappy, assume_unique=True)
+    out = np.empty((n, len(singles) + 1), np.float32)
+    out[:, :-1] = ones.take(singles, axis=1)
+    out[:, -1] = ones.sum(axis=1, dtype=np.uint32) - ones[:, ignored].sum(axis=1, dtype=np.uint32)
     out -= out.mean(axis=0)
-    return out
+    return singles, out
 
 
 def _drivers(
@@ -120,14 +128,11 @@ def _drivers(
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The main columns whose values predict missing entries, and the columns that lose those."""
     n = len(indicators)
-    variances = counts[gappy] * (n - counts[gappy])
-    tested = np.append(np.argsort(-variances, kind="stable")[:MOST_AFFECTED], len(gappy))
+    tested = np.append(np.arange(min(len(gappy), MOST_AFFECTED)), len(gappy))
     rows = random_indices(n, max(LEAST_ROWS, n // DRIVER_STRIDE))
-    fullest, values = np.arange(len(counts)), sample.table.values[rows]
-    if len(counts) > MOST_DRIVERS:
-        fullest = np.argsort(counts, kind="stable")[:MOST_DRIVERS]
-        values = values[:, fullest]
-    values, indicators = clipped_scores(values), indicators[rows][:, tested]
+    fullest = np.sort(np.argsort(counts, kind="stable")[:MOST_DRIVERS])
+    values = clipped_scores(sample.table.values.take(fullest, axis=1)[rows])
+    indicators = indicators[:, tested][rows]
     indicators -= indicators.mean(axis=0)
     clusters, z = sample.clusters.among(rows), np.abs(z_scores(indicators, values.astype("f4")))
     critical = critical_value(LEVEL, z.size)

@@ -271,7 +271,7 @@ def run(seed: int) -> tuple[str, str]:
         with warnings.catch_warnings(), time_limit(), silence():
             warnings.simplefilter("error")
             warnings.simplefilter("ignore", nanlasso.ConvergenceWarning)
-            warnings.filterwarnings("ignore", "These columns are empty")
+            warnings.simplefilter("ignore", nanlasso.DataWarning)
             outcome = call(draw)
     except Exception as error:
         too_few = isinstance(error, ValueError) and re.search(TOO_FEW, str(error))

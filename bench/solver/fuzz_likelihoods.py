@@ -43,6 +43,7 @@ class LikelihoodOracle:
         self.free_intercept = options["fit_intercept"] and family != "cox"
         options["fit_intercept"] |= family == "cox"
         self.squared = Oracle(X, np.arange(len(X)), **options)
+        self.squared.weakest = 1e-5  # likelihoods have no SVD solver
         w = np.asarray(options.get("sample_weight", np.ones(len(X))), Long)
         self.y, self.w = y[w > 0].astype(Long), w[w > 0] / w.sum()
         self.offset = 0 if offset is None else offset[w > 0]

@@ -19,7 +19,7 @@ from .conditioning import gram_is_well_conditioned, rows_are_well_conditioned
 from .families import GAUSSIAN, Cox, Family
 from .results import Path, Solution, SqrtSolution
 from .risk_sets import falling_order
-from .separation import LEAST_RANGE, recedes
+from .separation import LEAST_RANGE, best_direction, recedes
 from .separation import SeparationError as SeparationError
 from .svd import Found, SvdSolver, TooLargeError, within_limits
 
@@ -238,6 +238,8 @@ class Problem:
         alone.solver.solve(0.0)
         alone.solver.last_predictor(eta, move)
         if recedes(family, y, weights, eta) or recedes(family, y, weights, move):
+            raise SeparationError
+        if recedes(family, y, weights, best_direction(family, X, y, weights, fit_intercept)):
             raise SeparationError
         self._has_optimum = bool(free.all())
 

@@ -40,7 +40,7 @@ cdef enum:
 
 cdef inline double pass_cost(const Solver* s) noexcept nogil:
     """Of one product with all of X"""
-    if s.design.kind == SPARSE:
+    if s.data.kind == SPARSE:
         return SPARSE_COST * (s.design.start[s.design.p] + <double>COLUMN_OVERHEAD * s.design.p)
     return 2.0 * VECTOR_COST * s.design.n * s.design.p
 
@@ -259,6 +259,15 @@ cdef inline bint should_freeze(const Solver* s) noexcept nogil:
     cdef double size = s.work.n_gram, held = s.cholesky.size
     cdef double weighing = 6 * VECTOR_COST * column_length(s) * s.work.size
     return 2 * s.newton.wasted > weighing + pair_cost(s) * size * size + held**3 / 2
+
+
+cdef inline bint diagonal_is_too_slow(const Solver* s, Py_ssize_t steps) noexcept nogil:
+    """Whether Cox's steps on sparse columns have cost more than a few on dense ones would"""
+    return (
+        s.design.kind == SPARSE and s.family.joins.size > 0 and steps >= 6
+        and (steps >= 100 or steps * step_cost(s) > 16.0 * VECTOR_COST * s.design.n * s.work.size)
+        and s.work.size <= s.work.max_packed
+    )
 
 
 cdef inline Py_ssize_t model_horizon(const Solver* s, Py_ssize_t penalties) noexcept nogil:

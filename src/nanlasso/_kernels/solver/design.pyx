@@ -20,7 +20,11 @@ cdef void load(
     const Py_ssize_t* columns, Py_ssize_t n_columns, double* out,
 ) noexcept nogil:
     """out = A[row : row + n_rows, columns]. With `joins`, blocks of rows must come in order."""
-    if d.joins != NULL and d.single:
+    cdef Py_ssize_t k
+    if d.start != NULL:
+        for k in range(n_columns):
+            _sparse_contrasts(d, columns[k], row, n_rows, out + k * n_rows)
+    elif d.joins != NULL and d.single:
         _load_contrasts(d, <const float*>d.values, row, n_rows, columns, n_columns, out)
     elif d.joins != NULL:
         _load_contrasts(d, <const double*>d.values, row, n_rows, columns, n_columns, out)
@@ -88,6 +92,26 @@ cdef inline void _four_contrasts(
                 &t, i, x[c][place] - origin[c], means + c, means + 4 + c)
     for c in range(min(count, 4)):
         d.running[2 * columns[c]], d.running[2 * columns[c] + 1] = means[c], means[4 + c]
+
+
+cdef void _sparse_contrasts(
+    const Design* d, Py_ssize_t j, Py_ssize_t row, Py_ssize_t n_rows, double* out,
+) noexcept nogil:
+    cdef Joins t = d.joins[0]
+    cdef const double* X = <const double*>d.values
+    cdef double origin = 0, block = 0, earlier = 0
+    cdef Py_ssize_t e, i
+    fill(n_rows, 0, out)
+    for e in range(d.start[j], d.start[j + 1]):
+        if row <= t.place[d.rows[e]] < row + n_rows:
+            out[t.place[d.rows[e]] - row] = X[e]
+        if d.rows[e] == t.order[0]:
+            origin = X[e]
+    if row > 0:
+        block, earlier = d.running[2 * j], d.running[2 * j + 1]
+    for i in range(row, min(row + n_rows, t.size)):
+        out[i - row] = d.root[i] * contrast(&t, i, out[i - row] - origin, &block, &earlier)
+    d.running[2 * j], d.running[2 * j + 1] = block, earlier
 
 
 cdef double column_dot(

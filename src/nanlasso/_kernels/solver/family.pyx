@@ -8,7 +8,7 @@ stands for other masses, weight y - theta, and the divergence is their Kullback-
 from libc.math cimport INFINITY, exp, expm1, fabs, log, log1p
 
 from ..common.buffer cimport doubles, fill, indices
-from .contrasts cimport closes, imbalances
+from .contrasts cimport closes, imbalances, next_row
 from .state cimport BINOMIAL, BRESLOW, EFRON, POISSON, Family, Joins
 
 cdef extern from "vector.h" nogil:
@@ -61,9 +61,13 @@ cdef int _list_joins(Family* f, const Py_ssize_t* order, Py_ssize_t size) except
     cdef double weight = 0
     while size > 1 and y[2 * order[size - 1] + 1] == 0:
         size -= 1  # censored before the first death
-    t.size, t.order, t.terms = size, order, indices(NULL, size)
+    t.size, t.order, t.terms = size, order, indices(NULL, size + f.n)
+    t.place = t.terms + size
+    for i in range(f.n):
+        t.place[i] = -1
     for i in range(size):
         row = order[i]
+        t.place[next_row(t, i)] = i
         if y[2 * row + 1] != 0:
             tied, weight = tied + 1, weight + f.weight[row]
         if tied and i + 1 < size and y[2 * order[i + 1]] == y[2 * row]:

@@ -34,7 +34,6 @@ cdef int start_newton(Solver* s, double intercept) except -1 nogil:
     cdef Newton* m = &s.newton
     cdef Design* d = &s.design
     cdef Py_ssize_t n = d.n
-    cdef bint exact_cox = s.family.joins.size > 0 and d.kind == DENSE
     m.data, s.data = d[0], &m.data
     m.eta = doubles(NULL, 11 * n + 3 * d.p)
     fill(11 * n, 0, m.eta)
@@ -45,11 +44,18 @@ cdef int start_newton(Solver* s, double intercept) except -1 nogil:
     copy(d.p, m.data.mean, d.mean)
     fill(n, intercept, m.eta)
     m.intercept, m.wasted, d.in_place = intercept, INFINITY, False
-    if exact_cox:
-        m.joins, d.joins, d.centred = s.family.joins, &m.joins, False
-        m.joins.share, d.running = m.eta + 9 * n, d.mean + d.p
+    m.joins = s.family.joins
+    m.joins.share, d.running = m.eta + 9 * n, d.mean + d.p
+    if m.joins.size > 0 and d.kind == DENSE:
+        _use_contrasts(s)
     s.at_zero = max(loss(&s.family, m.eta), DBL_EPSILON * n * s.family.unit)
     return 0
+
+
+cdef void _use_contrasts(Solver* s) noexcept nogil:
+    """Give Cox's model its true Hessian, in place of the diagonal that keeps columns sparse."""
+    s.design.kind, s.design.joins, s.design.centred = DENSE, &s.newton.joins, False
+    s.newton.wasted = INFINITY
 
 
 cdef double solve_likelihood(
@@ -63,6 +69,8 @@ cdef double solve_likelihood(
     cdef bint guessed = _guess(m, s.design.n, alpha), whole
     evaluate(&s.family, m.trial)
     for step in range(min(s.max_iter, <Py_ssize_t>MAX_STEPS)):
+        if costs.diagonal_is_too_slow(s, step):
+            _use_contrasts(s)
         if costs.should_freeze(s):
             freeze(s)
             m.wasted = 0

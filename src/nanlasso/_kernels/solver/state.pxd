@@ -30,6 +30,7 @@ cdef struct Joins:
     Py_ssize_t size  # the rows in any risk set
     const Py_ssize_t* order
     Py_ssize_t* terms  # of the likelihood, at a join that closes a block; else -1
+    Py_ssize_t* place  # the join that reads each row, for a sparse X
     double* share  # of the risk, in the set that joins
 
 
@@ -37,7 +38,7 @@ cdef struct Design:
     int kind
     # X, read in place. If it is dense, one of the strides is 1.
     const void* values
-    const Py_ssize_t* start  # of each sparse column's entries
+    const Py_ssize_t* start  # of each sparse column's entries; Cox's model of them may be DENSE
     const int* rows  # of each sparse entry, rising within a column
     bint single  # float32, not float64
     Py_ssize_t n, p, row_stride, column_stride

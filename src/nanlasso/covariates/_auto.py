@@ -7,6 +7,8 @@ import numpy as np
 from .._util.types import Array, Indices
 from ._fitted.base import Distribution
 from ._selection.contest import choose
+from ._shape.blend import Blend
+from ._shape.levels import categoricals
 from ._shape.search import reshape
 from ._training.errors import column_errors
 from ._training.sample import TrainedModel, Training
@@ -32,22 +34,25 @@ class Auto(TrainedModel):
         return f"Auto chose {self.choice}; error {self.relative_error:.2f} of mean fill's"
 
     def _learn(self, training: Training) -> Distribution:
-        gaussian, imputed = self._best_gaussian(training)
-        blend = reshape(training, gaussian, imputed, lambda Z: Auto()._latent_estimate(Z, None))
-        if blend is None:
-            return gaussian
-        self._note(training, f"{self.choice}, blended with {blend.name}", blend.imputed)
-        return blend.distribution
+        factors = categoricals(self.schema) if self.schema else ()
+        best = reshape(
+            training,
+            self._best_gaussian(training),
+            factors,
+            lambda Z: Auto()._latent_estimate(Z, None),
+        )
+        if best.name:
+            self._note(training, f"{self.choice}, blended with {best.name}", best.imputed)
+        return best.distribution
 
     def _latent_estimate(self, values: np.ndarray, groups: Indices | None) -> Distribution:
-        return self._best_gaussian(Training(values, groups))[0]
+        return self._best_gaussian(Training(values, groups)).distribution
 
-    def _best_gaussian(self, training: Training) -> tuple[Distribution, Array]:
-        """The winner, and its values for the hidden entries."""
+    def _best_gaussian(self, training: Training) -> Blend:
         winner = choose(training)
         gaussian, name, self.adjacency = winner.finish()
         self._note(training, name, winner.imputed)
-        return gaussian.with_fences(training.fences), winner.imputed
+        return Blend(gaussian.with_fences(training.fences), winner.imputed)
 
     def _note(self, training: Training, name: str, imputed: Array) -> None:
         self.choice, self.relative_error = name, training.error(imputed)

@@ -20,8 +20,9 @@ from ._constraints import Constraints, listed, with_limits
 from ._fitted.base import Distribution
 from ._fitted.gaussian import FittedGaussian
 from ._fitted.leading import Leading
+from ._limits.censored import without_limits
 from ._limits.fit import fit_censored, known_rules
-from ._limits.options import Censoring, declared_limits
+from ._limits.options import Censoring, Declared, declared_limits
 from ._limits.rules import Limit, Rules, in_words
 from ._outliers.screen import screen
 from ._report import hidden_errors, missing_rates, without_empty
@@ -94,20 +95,14 @@ class CovariateModel(ABC):
         codes = read_groups(groups, X, len(table))
         with use_threads(n_threads, table.values.size):
             declared = declared_limits(censored, table, search=self._guarded)
-            if self._learns and (declared.signs.any() or table.intervals):
-                distribution: Distribution = (
-                    model := fit_censored(
-                        table, declared, codes, self._latent_estimate, self._screened_estimate
-                    )
-                )
-                limits = listed(table, model.rules, declared.source)
-            else:
-                distribution, limits = self._screened_estimate(table.values, codes), ()
-            if self._guarded:
-                distribution = Constraints.beside(table, distribution).around(distribution)
-            self.distribution, self.schema, self.limits = distribution, table.schema, limits
-            self.missing_rate = missing_rates(table.values)
-            self.declare(table, censored)
+            # The work is done on a copy, so that a fit that fails leaves this model as it was.
+            model = copy.copy(self)
+            model.schema, model.limits = table.schema, ()
+            model.distribution = model._constrained_estimate(table, declared, codes)
+            model.missing_rate = missing_rates(table.values)
+            if not self._learns:
+                model.declare(table, censored)
+        vars(self).update(vars(model))
         return self
 
     def declare(self, table: Table, censored: Censoring) -> None:
@@ -191,6 +186,20 @@ class CovariateModel(ABC):
                 findings += without_empty(out, table, self.censored_columns)
         report(findings)
         return write(out, table.schema, X)
+
+    def _constrained_estimate(
+        self, table: Table, declared: Declared, groups: Indices | None
+    ) -> Distribution:
+        """`_screened_estimate`, with the table's limits, and if guarded its bounds and levels."""
+        model: Distribution
+        if self._learns and (declared.signs.any() or table.intervals):
+            estimators = self._latent_estimate, self._screened_estimate
+            model = censored = fit_censored(table, declared, groups, *estimators)
+            self.limits = listed(table, censored.rules, declared.source)
+        else:
+            model = self._screened_estimate(table.values, groups)
+            model = model if self._learns else without_limits(model)
+        return Constraints.beside(table, model).around(model) if self._guarded else model
 
     def _latent_estimate(self, values: np.ndarray, groups: Indices | None) -> Distribution:
         """`_screened_estimate` for normal scores, which gives only Gaussians."""

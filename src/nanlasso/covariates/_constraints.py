@@ -59,9 +59,7 @@ class Constraints:
             core = with_limits(core, self.rules)
         if self.bounds is not None:
             core = core.within(self.bounds)
-        if self.factors:
-            core = core.map_gaussians(lambda gaussian: with_levels(gaussian, self.factors))
-        return core
+        return with_levels(core, self.factors)
 
 
 def with_limits(model: Distribution, rules: Rules) -> Distribution:

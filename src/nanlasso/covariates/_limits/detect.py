@@ -126,7 +126,7 @@ def _with_lower_limits(X: Array, tested: Mask) -> Mask:
 
     def convincing(which: Mask, *, alone: bool) -> bool:
         shaped, at_zero = edges.shaped(which), edges.at_zero[which].mean() > 0.5
-        if edges.evidence[which].sum() < SHARP or (at_zero and (alone or not shaped)):
+        if edges.evidence[which].sum() < SHARP or (at_zero and not shaped):
             return False
         (share, error), (run_on, run_on_error) = shift.pooled(which), partners.run_on.pooled(which)
         if share > CLEAR * error:

@@ -20,6 +20,7 @@ from ..._util.validation import require
 from .._fitted.base import Distribution
 from .._fitted.gaussian import FittedGaussian
 from .._fitted.staged import Staged
+from .copula import Copula
 
 #: Each contrast between levels costs a solve. A factor with more keeps its linear probabilities.
 MOST_CONTRASTS = 24
@@ -70,15 +71,19 @@ def categoricals(schema: Schema) -> tuple[Categorical, ...]:
     )
 
 
-def with_levels(gaussian: FittedGaussian, factors: tuple[Categorical, ...]) -> Distribution:
-    """The Gaussian, with its indicators free of bounds, as Bayes' rule needs their plain means."""
+def with_levels(model: Distribution, factors: tuple[Categorical, ...]) -> Distribution:
+    """The model, with each of its Gaussians giving probabilities for these factors' levels."""
     factors = tuple(factor for factor in factors if factor.n_contrasts <= MOST_CONTRASTS)
-    if gaussian.bounds is not None:
-        bounds = gaussian.bounds.copy()
-        for factor in factors:
-            bounds[:, factor.span] = [[-np.inf], [np.inf]]
-        gaussian = replace(gaussian, bounds=bounds)
-    return Levels(gaussian, factors) if factors else gaussian
+
+    def wrapped(gaussian: FittedGaussian) -> Distribution:
+        if gaussian.bounds is not None:  # Bayes' rule needs the indicators' plain means
+            bounds = gaussian.bounds.copy()
+            for factor in factors:
+                bounds[:, factor.span] = [[-np.inf], [np.inf]]
+            gaussian = replace(gaussian, bounds=bounds)
+        return Levels(gaussian, factors)
+
+    return model.map_gaussians(wrapped) if factors else model
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +91,11 @@ class Levels(Staged):
     """`rest`, with each missing level settled first. Factors are independent given the row."""
 
     factors: tuple[Categorical, ...]
+    #: Gives the probabilities in place of `rest`, as the means of its latent indicators.
+    judge: Copula | None = None
 
     def validate(self) -> None:
+        require(self.judge is None or self.judge.n_features == self.n_features, "levels")
         for factor in self.factors:
             require(0 < factor.n_contrasts <= MOST_CONTRASTS, "levels")
             require(factor.n_levels <= self.n_features + 1, "levels")
@@ -112,14 +120,25 @@ class Levels(Staged):
 
     def _chances(self, block: Table) -> list[tuple[Categorical, Mask, Array]]:
         """For each factor that is missing from some rows, those rows and its levels' chances."""
-        found = []
+        found, judged = [], self._judged(block)
         for factor in self.factors:
             rows = np.isnan(block.values[:, factor.span]).all(axis=1)
-            if rows.any():
+            if judged is not None:
+                found.append((factor, rows, level_chances(judged[rows, factor.span]).clip(0, 1)))
+            elif rows.any():
                 # A last row with nothing observed gives the marginal moments.
                 values = np.vstack([block.values[rows], np.full(self.n_features, np.nan)])
                 found.append((factor, rows, self._posterior(factor, Table(values, block.schema))))
         return found
+
+    def _judged(self, block: Table) -> Array | None:
+        if self.judge is None:
+            return None
+        Z = self.judge.transform.latent(block.values)
+        rows = np.isnan(Z[:, [factor.start for factor in self.factors]]).any(axis=1)
+        if rows.any():
+            Z[rows] = self.judge.latent.completed(Table(Z[rows], block.schema))
+        return Z
 
     def _posterior(self, factor: Categorical, table: Table) -> Array:
         contrasts, span = factor.contrasts, factor.span

@@ -20,13 +20,13 @@ from .transform import Transform
 class Mixture(Distribution):
     """x[columns] = mean + scale * transform(z), with z from `components`, as in `Average`.
 
-    The mixtures have a `share` of each row, and `gaussian` has the rest, and the other columns.
+    The mixtures have `shares` of the `columns`, and `gaussian` has the rest, and the other columns.
     Only `gaussian` can extrapolate or tell an outlier, so it takes over in a row that leaves
     `span`, wholly at one standard deviation beyond it.
     """
 
     gaussian: Distribution
-    share: float
+    shares: Array
     columns: Indices
     mean: Array
     scale: Array
@@ -48,7 +48,10 @@ class Mixture(Distribution):
         require_array(self.scale, (size,), "mixture scales")
         require_array(self.span, (2, size), "mixture span")
         require_array(self.bounds, (2, size), "mixture bounds", finite=False)
-        require(0 <= self.share <= 1 and 0 < self.spread < np.inf, "mixture share")
+        require_array(self.shares, (size,), "mixture shares")
+        require(
+            np.abs(self.shares - 0.5).max() <= 0.5 and 0 < self.spread < np.inf, "mixture shares"
+        )
         require((self.scale > 0).all(), "mixture scales")
 
     @property
@@ -105,7 +108,7 @@ class Mixture(Distribution):
         X[self.gaussian.gaussians()[0].outliers(block.values)[:, self.columns]] = np.nan
         beyond = np.fmax.reduce(np.fmax(self.span[0] - X, X - self.span[1]), axis=1, initial=0)
         rows = np.flatnonzero(missing.any(axis=1) & (beyond < 1))
-        shares = missing[rows] * (self.share * (1 - beyond[rows, None]))
+        shares = missing[rows] * (self.shares * (1 - beyond[rows, None]))
         return np.ix_(rows, self.columns), self.transform.latent(X[rows]), shares
 
     def _in_units(self, X: Array) -> Array:

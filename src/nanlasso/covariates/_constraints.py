@@ -7,12 +7,15 @@ import numpy as np
 from .._inputs.parsed import Table
 from .._util.rows import random_indices
 from .._util.types import Array
+from ._fitted.average import Average
 from ._fitted.base import Distribution
+from ._fitted.gaussian import FittedGaussian
 from ._fitted.leading import Leading
 from ._limits.censored import Censored
 from ._limits.fit import fit_margins, settled
 from ._limits.options import Censoring, declared_limits
 from ._limits.rules import SIDES, Limit, Rules, Source
+from ._shape.calibration import calibrated
 from ._shape.levels import Categorical, categoricals, with_levels
 from ._shape.support import support
 
@@ -45,13 +48,16 @@ class Constraints:
     @classmethod
     def beside(cls, table: Table, model: Distribution) -> "Constraints":
         """For a model that was fitted to the table, with its limits."""
+        factors = categoricals(table.schema)
         if isinstance(model, Censored):
             rows = random_indices(len(table), max(SETTLED_ENTRIES // model.n_features, 100))
             values = settled(model, table.rows(rows))
             extremes = [np.fmin.reduce(table.values), np.fmax.reduce(table.values)]
-            table = Table(np.vstack([values, extremes]), table.schema)
-            return cls(support(table), categoricals(table.schema))
-        return cls(support(table, model), categoricals(table.schema))
+            bounds = support(Table(np.vstack([values, extremes]), table.schema))
+            return cls(bounds, calibrated(model.rest, factors, values))
+        if isinstance(model, FittedGaussian | Average):  # the others have their levels already
+            factors = calibrated(model, factors, table.values)
+        return cls(support(table, model), factors)
 
     def around(self, core: Distribution) -> Distribution:
         """`core`, with imputations and draws that keep to the constraints."""

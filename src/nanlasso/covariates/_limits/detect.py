@@ -33,6 +33,8 @@ LEAST_SHIFT, MOST_SHIFT = 0.3, 1.3
 CLEAR, SLACK = 4.0, 2.0
 #: Shape alone convinces if the bend of `margins` is known this closely.
 BEND_ERROR = 0.12
+#: A censored lognormal whose logarithm varies less than this looks like a shifted exponential.
+WIDE_LOGNORMAL = 0.7
 
 
 def detect(X: np.ndarray, numeric: Mask) -> Array:
@@ -93,11 +95,12 @@ class _Edges:
         whole = regress(quantiles, z[:1], (*prior[:2], 0.0, 100.0), local=0)
         bend = whole.bend[0]
         slope = np.exp(whole.level[0] + bend * (z[0, :, 0] - z[0, :, 3]).clip(-3).clip(None, 0))
+        lognormal = slope / np.where(values[:, 0] > 0, values[:, 0], np.inf)
         return cls(
             np.where(piled, -np.inf, logs[0] - logs[1:].max(axis=0)),
             (values[:, 0] >= 0)
             & (values[:, 0] * quantiles.ranks[:, 3] <= 6 * (values[:, 3] - values[:, 0])),
-            np.array([bend, bend - slope / np.where(values[:, 0] > 0, values[:, 0], np.inf)]),
+            np.array([bend, bend - lognormal * (lognormal > WIDE_LOGNORMAL)]),
             whole.bend_variance[0],
             (whole.misfit[0] < 3 * len(z[0, 0])) & (distinct > 0.6 * count),
         )
@@ -124,9 +127,14 @@ def _with_lower_limits(X: Array, tested: Mask) -> Mask:
     possible &= shift.seen >= LEAST_SHIFT * shift.whole - CLEAR * shift.error
     explained = possible & ~partners.unexplained
 
+    # Zero is a natural bound, unless the other columns show that the table is centred.
+    centred = 2 * np.sum(np.fmin.reduce(X) < 0) >= X.shape[1]
+
     def convincing(which: Mask, *, alone: bool) -> bool:
         shaped, at_zero = edges.shaped(which), edges.at_zero[which].mean() > 0.5
-        if edges.evidence[which].sum() < SHARP or (at_zero and not shaped):
+        if edges.evidence[which].sum() < SHARP or (
+            at_zero and not (shaped and (centred or not alone))
+        ):
             return False
         (share, error), (run_on, run_on_error) = shift.pooled(which), partners.run_on.pooled(which)
         if share > CLEAR * error:

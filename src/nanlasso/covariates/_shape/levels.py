@@ -24,8 +24,8 @@ from .copula import Copula
 
 #: Each contrast between levels costs a solve. A factor with more keeps its linear probabilities.
 MOST_CONTRASTS = 24
-#: An ordered factor's levels differ in the other columns along a trend and a curve, and no more.
-ORDERED_CONTRASTS = 2
+#: An ordered factor's levels differ in the other columns along a polynomial of this degree.
+ORDERED_CONTRASTS = 3
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,9 @@ class Categorical:
     start: int
     n_levels: int
     ordered: bool
+    #: The log odds are multiplied by `gain`, and then each level's offset, if any, is added.
+    gain: float = 1.0
+    offsets: tuple[float, ...] = ()
 
     @property
     def span(self) -> slice:
@@ -98,6 +101,8 @@ class Levels(Staged):
         require(self.judge is None or self.judge.n_features == self.n_features, "levels")
         for factor in self.factors:
             require(0 < factor.n_contrasts <= MOST_CONTRASTS, "levels")
+            require(len(factor.offsets) in (0, factor.n_levels), "levels")
+            require(np.isfinite([factor.gain, *factor.offsets]).all(), "levels")
             require(factor.n_levels <= self.n_features + 1, "levels")
             require(0 <= factor.start < factor.span.stop <= self.n_features, "levels")
 
@@ -153,6 +158,7 @@ class Levels(Staged):
         distances = np.sum(errors @ precisions * errors, axis=2)
         prior = np.maximum(level_chances(means[-1:]), 1e-4)
         logs = np.log(prior) - (distances[:-1] - distances[-1]) / 2
+        logs = factor.gain * logs + (factor.offsets or 0)
         odds = np.exp(logs - logs.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 

@@ -11,6 +11,7 @@ from .._fitted.base import Distribution
 from .._laws.base import without_gaps
 from .._training.sample import Training
 from .blend import LEAST_GAIN, Blend, best_share, completed
+from .calibration import calibrated
 from .copula import Copula
 from .levels import MOST_CONTRASTS, Categorical, Levels, with_levels
 from .mixture_search import MixtureSearch
@@ -99,7 +100,11 @@ def _with_judged_levels(
 ) -> Blend:
     """Discriminant analysis assumes normal columns, so it is given the transformed ones."""
     factors = tuple(factor for factor in factors if factor.n_contrasts <= MOST_CONTRASTS)
-    judge = replace(copula, latent=with_levels(copula.latent, factors))
+    moments = training.moments
+    Z = copula.transform.latent(moments.mean + moments.scale * training.in_given_order())
+    judge = replace(
+        copula, latent=with_levels(copula.latent, calibrated(copula.latent, factors, Z))
+    )
     model = Levels(gaussian.distribution, factors, judge)
     hidden = indicators[training.hidden[1]]
     return Blend(model, np.where(hidden, _hidden_values(training, model), gaussian.imputed))

@@ -6,12 +6,18 @@ import numpy as np
 
 from .._util.types import Array, Indices
 from ._fitted.base import Distribution
+from ._laws.dense import DenseLaw
+from ._laws.low_rank import LowRankLaw
 from ._selection.contest import choose
 from ._shape.blend import Blend
 from ._shape.levels import categoricals
 from ._shape.search import reshape
 from ._training.errors import column_errors
+from ._training.factor import FactorTrainer
 from ._training.sample import TrainedModel, Training
+
+#: With fewer rows for each column, a dense covariance is not fitted to censored entries' draws.
+ROWS_PER_COLUMN = 2
 
 
 class Auto(TrainedModel):
@@ -39,14 +45,33 @@ class Auto(TrainedModel):
             training,
             self._best_gaussian(training),
             factors,
-            lambda Z: Auto()._latent_estimate(Z, None),
+            lambda Z: Auto()._best_gaussian(Training(Z)).distribution,
         )
         if best.name:
             self._note(training, f"{self.choice}, blended with {best.name}", best.imputed)
         return best.distribution
 
     def _latent_estimate(self, values: np.ndarray, groups: Indices | None) -> Distribution:
-        return self._best_gaussian(Training(values, groups)).distribution
+        """The censored entries of `values` are the last round's draws.
+
+        A dense covariance of few rows would give each row its own draws back, so factors stand in.
+        """
+        training = Training(values, groups)
+        best = self._best_gaussian(training).distribution
+        if training.n >= ROWS_PER_COLUMN * training.p:
+            return best
+        for gaussian in best.gaussians():
+            law = gaussian.law
+            if not (
+                isinstance(law, DenseLaw)
+                or (isinstance(law, LowRankLaw) and 2 * len(law.V) > min(training.n, training.p))
+            ):
+                return gaussian
+        trainer = FactorTrainer(training)
+        trainer.converge()
+        self.adjacency = None
+        self._note(training, trainer.name, trainer.imputed())
+        return trainer.finish().with_fences(training.fences)
 
     def _best_gaussian(self, training: Training) -> Blend:
         winner = choose(training)

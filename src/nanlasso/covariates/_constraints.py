@@ -7,9 +7,7 @@ import numpy as np
 from .._inputs.parsed import Table
 from .._util.rows import random_indices
 from .._util.types import Array
-from ._fitted.average import Average
 from ._fitted.base import Distribution
-from ._fitted.gaussian import FittedGaussian
 from ._fitted.leading import Leading
 from ._limits.censored import Censored
 from ._limits.fit import fit_margins, settled
@@ -55,9 +53,7 @@ class Constraints:
             extremes = [np.fmin.reduce(table.values), np.fmax.reduce(table.values)]
             bounds = support(Table(np.vstack([values, extremes]), table.schema))
             return cls(bounds, calibrated(model.rest, factors, values))
-        if isinstance(model, FittedGaussian | Average):  # the others have their levels already
-            factors = calibrated(model, factors, table.values)
-        return cls(support(table, model), factors)
+        return cls(support(table, model), calibrated(model, factors, table.values))
 
     def around(self, core: Distribution) -> Distribution:
         """`core`, with imputations and draws that keep to the constraints."""

@@ -12,3 +12,6 @@ def cavities(
     X: np.ndarray | None,
     root: bool,
 ) -> None: ...
+def covariances(
+    K: np.ndarray, missing: np.ndarray, first: np.ndarray, second: np.ndarray, out: np.ndarray
+) -> None: ...

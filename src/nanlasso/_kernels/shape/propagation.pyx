@@ -169,3 +169,29 @@ def cavities(
                     means[i, g.index[a]], variances[i, g.index[a]] = cavity(&g, a)
                 if multiply:
                     correlate(&g, &X[i, 0], root)
+
+
+def covariances(
+    const double[:, ::1] K, missing, const Py_ssize_t[::1] first, const Py_ssize_t[::1] second,
+    double[:, ::1] out,
+):
+    """out[i, k] = K_MM^-1 at the columns first[k] and second[k], where row i misses both"""
+    cdef const unsigned char[:, ::1] mask = missing.view(np.uint8)
+    cdef Py_ssize_t i, j, k, p = K.shape[0], most = missing.sum(axis=1).max(initial=1)
+    cdef Py_ssize_t[:, ::1] lists = np.empty((2, p), np.intp)
+    cdef double[:, ::1] room = np.empty((most + 4, most))
+    cdef Group g = Group(
+        0, &lists[0, 0], &room[4, 0], &room[0, 0], &room[1, 0], &room[2, 0], &room[3, 0]
+    )
+    cdef Py_ssize_t* place = &lists[1, 0]
+    with nogil:
+        for i in range(mask.shape[0]):
+            g.m = 0
+            for j in range(p):
+                g.index[g.m], place[j] = j, g.m
+                g.m += mask[i, j] != 0
+            if g.m:
+                begin(&g, K)
+            for k in range(first.shape[0]):
+                if mask[i, first[k]] and mask[i, second[k]]:
+                    out[i, k] = g.C[place[first[k]] * g.m + place[second[k]]]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -62,7 +62,7 @@ class Distribution(ABC):
 
     def map_gaussians(self, change: Callable[["FittedGaussian"], "Distribution"]) -> "Distribution":
         """A copy, with `change` applied to each Gaussian that this distribution is made of."""
-        return self._map_parts(lambda part: part.map_gaussians(change))
+        return self.map_parts(lambda part: part.map_gaussians(change))
 
     def gaussians(self) -> list["FittedGaussian"]:
         """The Gaussians that `map_gaussians` would change."""
@@ -77,13 +77,14 @@ class Distribution(ABC):
 
     def within(self, bounds: Array) -> "Distribution":
         """A copy whose imputations keep within the 2 x p `bounds`."""
-        return self._map_parts(lambda part: part.within(bounds))
+        return self.map_parts(lambda part: part.within(bounds))
 
     def with_fences(self, fences: Array) -> "Distribution":
         """A copy that tests entries outside the 2 x p `fences` for being outliers."""
         return self.map_gaussians(lambda gaussian: replace(gaussian, fences=fences))
 
-    def _map_parts(self, change: Callable[["Distribution"], "Distribution"]) -> Self:
+    def map_parts(self, change: Callable[["Distribution"], "Distribution"]) -> "Distribution":
+        """A copy, with `change` applied to the parts that are distributions of the data itself."""
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
         changed = {
             name: change(part) for name, part in parts.items() if isinstance(part, Distribution)

@@ -14,6 +14,7 @@ from .._fitted.base import Distribution
 from .._fitted.gaussian import FittedGaussian, narrowed
 from .._fitted.leading import Leading
 from .._fitted.staged import Staged
+from .._laws.sparse import SparseLaw
 from .._shape.transform import Transform
 from .rules import Rules
 from .truncated import Cavities, Truncated
@@ -21,6 +22,8 @@ from .truncated import Cavities, Truncated
 #: Expectation propagation costs a row about m^3 for m missing entries. It serves an estimated
 #: law up to the first number of columns, and a known one, whose error it would be, to the second.
 MOST_ESTIMATED, MOST_KNOWN = 160, 2048
+#: So it does a sparse law with this many entries a row, whose missing entries form small groups.
+THIN = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +44,8 @@ class Censored(Staged):
         if self.bounds is not None:
             require_array(self.bounds, (2, p), "bounds", finite=False)
 
-    def map_gaussians(self, change: Callable[[FittedGaussian], Distribution]) -> Distribution:
-        return replace(self, rest=self.rest.map_gaussians(change))
+    def map_parts(self, change: Callable[[Distribution], Distribution]) -> Distribution:
+        return replace(self, rest=change(self.rest))
 
     def within(self, bounds: Array) -> Distribution:
         return replace(self, rest=self.rest.within(bounds), bounds=narrowed(self.bounds, bounds))
@@ -50,7 +53,9 @@ class Censored(Staged):
     def blocks(self, n_rows: int) -> list[slice]:
         p = self.n_features
         exact = p <= self.cavities.most_columns
-        return even_blocks(n_rows, p, min(BLOCK_ENTRIES, 2**30 // p**2) if exact else BLOCK_ENTRIES)
+        return even_blocks(
+            n_rows, p, min(BLOCK_ENTRIES, max(2**30 // p**2, 8 * p)) if exact else BLOCK_ENTRIES
+        )
 
     def settled_moments(self, block: Table, coef: Array | None) -> tuple[Array, Array]:
         cells = _Cells(self, block)
@@ -73,8 +78,9 @@ class Censored(Staged):
 
     @cached_property
     def cavities(self) -> Cavities:
-        known = self.latent.fences is None and self.transform is None
-        return Cavities(self.latent.law, MOST_KNOWN if known else MOST_ESTIMATED)
+        law, known = self.latent.law, self.latent.fences is None and self.transform is None
+        thin = isinstance(law, SparseLaw) and law.precision.nnz <= THIN * law.n_features
+        return Cavities(law, MOST_KNOWN if known or thin else MOST_ESTIMATED)
 
 
 def without_limits(model: Distribution) -> Distribution:

@@ -15,7 +15,7 @@ from .._fitted.base import Distribution
 from .._shape.copula import Copula
 from .._shape.transform import KNOTS, Transform, towards_normal
 from .censored import Censored
-from .margins import SOFTNESS, Quantiles, fit_tails, knot_values, latent_limits, scores
+from .margins import SOFTNESS, Quantiles, fit_lower, latent_limits, scores
 from .options import Declared
 from .rules import Rules
 from .truncated import Truncated
@@ -51,7 +51,8 @@ def fit_censored(
         latent = latent_estimate(_latent_table(model, transform, rules, sample, rng, noise), groups)
         model = Censored(Copula(transform, latent), rules, latent.gaussians()[0], transform)
     assert model
-    if (np.isnan(sample.values) & (rules.cells(sample)[0] == 0)).any():
+    missing = np.isnan(sample.values)
+    if (missing & (rules.cells(sample)[0] == 0) & ~missing.all(axis=0)).any():
         return replace(model, rest=estimate(settled(model, sample), groups))
     return model
 
@@ -119,8 +120,7 @@ def fit_margins(table: Table, declared: Declared) -> tuple[Transform, Rules]:
     may_be_soft = (declared.signs * np.isnan(declared.limits) != 0)[censored]
     softness = SOFTNESS[: -1 if may_be_soft.any() else 1]
     z = np.array([scores(positions, lost, each) for each in softness])
-    chosen, slope, bend = fit_tails(quantiles, z, may_be_soft | (softness[:, None] == 0))
-    own = knot_values(quantiles.values, z[chosen, np.arange(len(turn))], slope, bend, lost)
+    own, chosen = fit_lower(quantiles, z, may_be_soft | (softness[:, None] == 0), lost)
     values[censored] = np.where(turn[:, None] > 0, own, -own[:, ::-1])
 
     transform, latent = Transform(values), np.zeros((1, len(limits)))

@@ -8,7 +8,7 @@ how soft the limit is, so the regression's likelihood also tells soft limits fro
 Columns share a normal prior on a and b, fitted by empirical Bayes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,7 +25,9 @@ USUAL_BEND, BEND_SD, PRIOR_COLUMNS = 0.1, 0.4, 4
 SOFTNESS = np.array([0, 0.25, 0.5, 0.8, 1.3, 50])
 #: Positive values go on being positive, unless the tail would put this share of them below 0.
 CROSSING = 0.45
-EM_STEPS = 8
+#: A tail that bends down faster than this would soon be absurd.
+LEAST_BEND = -0.3
+EM_STEPS = 25
 
 
 @dataclass(frozen=True)
@@ -162,22 +164,40 @@ def fit_tails(quantiles: Quantiles, z: Array, allowed: Mask) -> tuple[np.ndarray
     )
 
 
-def knot_values(values: Array, z: Array, slope: Array, bend: Array, lost: Array) -> Array:
-    """g at `KNOTS`: through the order statistics, and below them along the fitted tail."""
-    from scipy.special import exprel, ndtri
+def fit_lower(
+    quantiles: Quantiles, z: Array, allowed: Mask, lost: Array
+) -> tuple[Array, np.ndarray]:
+    """Each column's g at `KNOTS`, and the set of scores that it has.
 
-    first = values[:, 0]
-    crossing = np.minimum(ndtri(CROSSING * np.clip(lost, 1e-4, 1)) - z[:, 0], -0.1)
-    positive = (first > 0) & (first + slope * crossing * exprel(bend * crossing) > 0)
-    bend = np.where(
-        positive, np.maximum(bend, slope / np.where(positive, first, 1)), bend.clip(-0.3)
-    )
-    below = np.minimum(KNOTS - z[:, :1], 0)
-    out = slope[:, None] * below * exprel(bend[:, None] * below)
-    out += np.array([np.interp(KNOTS, own, x) for own, x in zip(z, values, strict=True)])
-    reach = z[:, -1] - z[:, -4]
-    last = np.where(reach > 0, (values[:, -1] - values[:, -4]) / np.maximum(reach, 1e-9), 0)
+    Concentrations and intensities are fitted by their logarithms, which keeps them positive.
+    """
+    from scipy.special import ndtri
+
+    each, first = np.arange(len(lost)), quantiles.values[:, 0]
+    chosen, slope, bend = fit_tails(quantiles, z, allowed)
+    crossing = np.minimum(ndtri(CROSSING * np.clip(lost, 1e-4, 1)) - z[chosen, each, 0], -0.1)
+    positive = (first > 0) & (first + slope * _tail(crossing, bend) > 0)
+    positive |= positive.mean() > 0.5 and (first > 0).all()
+    if positive.any():
+        logs = np.log(quantiles.values, out=quantiles.values.copy(), where=positive[:, None])
+        quantiles = replace(quantiles, values=logs)
+        chosen, slope, bend = fit_tails(quantiles, z, allowed)
+    values = _knot_values(quantiles.values, z[chosen, each], slope, bend.clip(LEAST_BEND))
+    values[positive] = np.exp(values[positive].clip(-700, 700))
+    return values, chosen
+
+
+def _tail(below: Array, bend: Array) -> Array:
+    """g(z0 + below) - g(z0), for a slope of 1 at z0."""
+    from scipy.special import exprel
+
+    return below * exprel(bend * below)
+
+
+def _knot_values(values: Array, z: Array, slope: Array, bend: Array) -> Array:
+    """Through the order statistics, below them along the tail, and above them straight on."""
+    out = np.array([np.interp(KNOTS, own, x) for own, x in zip(z, values, strict=True)])
+    out += slope[:, None] * _tail(np.minimum(KNOTS - z[:, :1], 0), bend[:, None])
+    last = (values[:, -1] - values[:, -4]) / np.maximum(z[:, -1] - z[:, -4], 1e-9)
     out += np.where(last > 0, last, slope)[:, None] * np.maximum(KNOTS - z[:, -1:], 0)
-    return out + 1e-6 * np.minimum(slope, np.where(positive, first, np.inf))[:, None] * (
-        KNOTS - KNOTS[0]
-    )
+    return out + 1e-6 * slope[:, None] * KNOTS  # so that g rises through tied values

@@ -8,13 +8,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..._inputs.parsed import Table
+from ..._inputs.schema import Schema
 from ..._util.rows import random_rows
 from ..._util.types import Array, Indices
 from .._fitted.base import Distribution
-from .blend import completed
-from .levels import MOST_CONTRASTS, Categorical, level_chances, with_levels
+from .levels import MOST_CONTRASTS, Categorical, Levels, level_chances
 
-SAMPLE_ROWS = 1500
+#: Each factor takes a pass over this many rows, or over fewer, down to the second number, if
+#: they would cost more than the third, at p^2 a row.
+SAMPLE_ROWS, FEWEST_ROWS, MOST_WORK = 1500, 200, 1500 * 40**2
 #: With fewer rows for each column, a model fits its own rows' levels better than new ones'.
 ROWS_PER_COLUMN = 15
 #: The precision of the prior that the gain is 1 and the offsets are 0.
@@ -26,9 +29,12 @@ def calibrated(
     model: Distribution, factors: tuple[Categorical, ...], X: np.ndarray
 ) -> tuple[Categorical, ...]:
     """The factors, with corrections for those that have missing levels in the training rows X."""
-    if not factors or len(X) < ROWS_PER_COLUMN * X.shape[1]:
+    size = min(SAMPLE_ROWS, MOST_WORK // X.shape[1] ** 2)
+    if not factors or len(X) < ROWS_PER_COLUMN * X.shape[1] or size < FEWEST_ROWS:
         return factors
-    X = random_rows(X, SAMPLE_ROWS)
+    if any(isinstance(part, Levels) for part in (model, *vars(model).values())):
+        return factors
+    X = random_rows(X, size)
     return tuple(_corrected(model, factor, X) for factor in factors)
 
 
@@ -39,7 +45,7 @@ def _corrected(model: Distribution, factor: Categorical, X: np.ndarray) -> Categ
     rows = X[known].astype(np.float64)
     levels = level_chances(rows[:, factor.span]).argmax(axis=1)
     rows[:, factor.span] = np.nan
-    chances = level_chances(completed(with_levels(model, (factor,)), rows)[:, factor.span])
+    ((_, _, chances),) = Levels(model, (factor,)).chances(Table(rows, Schema(X.shape[1])))
     gain, *offsets = _logit(np.log(np.maximum(chances, 1e-100)), levels).tolist()
     return replace(factor, gain=gain, offsets=tuple(offsets)) if gain > 0 else factor
 

@@ -9,7 +9,7 @@ from ..._inputs.parsed import Table
 from ..._util.types import Array
 from ..._util.validation import require, require_array
 from .._fitted.base import Distribution
-from .._fitted.gaussian import FittedGaussian, narrowed
+from .._fitted.gaussian import narrowed
 from .transform import Transform
 
 #: Gauss-Hermite quadrature for a standard normal variable.
@@ -35,8 +35,8 @@ class Copula(Distribution):
     def n_features(self) -> int:
         return self.latent.n_features
 
-    def map_gaussians(self, change: Callable[[FittedGaussian], Distribution]) -> Distribution:
-        return self  # the latent ones are not in the data's units
+    def map_parts(self, change: Callable[[Distribution], Distribution]) -> Distribution:
+        return self  # the latent one is not in the data's units
 
     def within(self, bounds: Array) -> Distribution:
         return replace(self, bounds=narrowed(self.bounds, bounds))

@@ -15,15 +15,20 @@ import numpy as np
 
 from ..._inputs.parsed import Table
 from ..._inputs.schema import Schema
-from ..._util.types import Array, Mask
+from ..._util.threads import BLOCK_ENTRIES, even_blocks
+from ..._util.types import Array, Indices
 from ..._util.validation import require
+from .._fitted.average import Average
 from .._fitted.base import Distribution
 from .._fitted.gaussian import FittedGaussian
 from .._fitted.staged import Staged
+from .._laws.dense import DenseLaw
+from .blocks import covariance_blocks
 from .copula import Copula
+from .transform import KNOTS
 
-#: Each contrast between levels costs a solve. A factor with more keeps its linear probabilities.
-MOST_CONTRASTS = 24
+#: A row costs the cube of a factor's contrasts. One with more keeps its linear probabilities.
+MOST_CONTRASTS = 32
 #: An ordered factor's levels differ in the other columns along a polynomial of this degree.
 ORDERED_CONTRASTS = 3
 
@@ -64,6 +69,13 @@ class Categorical:
         )
         return self.indicators.T @ np.linalg.qr(basis)[0][:, 1:]
 
+    def distances(self, means: Array, covariances: Array) -> Array:
+        """Each level's squared Mahalanobis distance from each row's indicators, in the contrasts."""
+        contrasts = self.contrasts
+        errors = contrasts.T @ (self.indicators.T - means[..., None])
+        reduced = contrasts.T @ covariances @ contrasts + 1e-9 * np.eye(self.n_contrasts)
+        return np.sum(errors * np.linalg.solve(reduced, errors), axis=1)
+
 
 def categoricals(schema: Schema) -> tuple[Categorical, ...]:
     spans = schema.spans if schema.categories else []
@@ -75,18 +87,14 @@ def categoricals(schema: Schema) -> tuple[Categorical, ...]:
 
 
 def with_levels(model: Distribution, factors: tuple[Categorical, ...]) -> Distribution:
-    """The model, with each of its Gaussians giving probabilities for these factors' levels."""
+    """The model, with probabilities for these factors' levels wherever it is not a mixture."""
     factors = tuple(factor for factor in factors if factor.n_contrasts <= MOST_CONTRASTS)
-
-    def wrapped(gaussian: FittedGaussian) -> Distribution:
-        if gaussian.bounds is not None:  # Bayes' rule needs the indicators' plain means
-            bounds = gaussian.bounds.copy()
-            for factor in factors:
-                bounds[:, factor.span] = [[-np.inf], [np.inf]]
-            gaussian = replace(gaussian, bounds=bounds)
-        return Levels(gaussian, factors)
-
-    return model.map_gaussians(wrapped) if factors else model
+    if not factors or isinstance(model, Levels):
+        return model
+    parts = (model.first, model.second) if isinstance(model, Average) else (model,)
+    if isinstance(model, Copula) or all(isinstance(part, FittedGaussian) for part in parts):
+        return Levels(model, factors)
+    return model.map_parts(lambda part: with_levels(part, factors))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,11 +102,11 @@ class Levels(Staged):
     """`rest`, with each missing level settled first. Factors are independent given the row."""
 
     factors: tuple[Categorical, ...]
-    #: Gives the probabilities in place of `rest`, as the means of its latent indicators.
+    #: Gives the probabilities, if not `rest`. Its transform must be linear in the indicators.
     judge: Copula | None = None
 
     def validate(self) -> None:
-        require(self.judge is None or self.judge.n_features == self.n_features, "levels")
+        require(self._gaussian.n_features == self.n_features, "levels")
         for factor in self.factors:
             require(0 < factor.n_contrasts <= MOST_CONTRASTS, "levels")
             require(len(factor.offsets) in (0, factor.n_levels), "levels")
@@ -106,9 +114,15 @@ class Levels(Staged):
             require(factor.n_levels <= self.n_features + 1, "levels")
             require(0 <= factor.start < factor.span.stop <= self.n_features, "levels")
 
+    def blocks(self, n_rows: int) -> list[slice]:
+        entries = sum(factor.n_levels**2 for factor in self.factors)
+        return max(
+            self.rest.blocks(n_rows), even_blocks(n_rows, entries, 8 * BLOCK_ENTRIES), key=len
+        )
+
     def settled_moments(self, block: Table, coef: Array | None) -> tuple[Array, Array]:
         means, seconds = np.array(block.values, np.float64), np.zeros(block.values.shape)
-        for factor, rows, chances in self._chances(block):
+        for factor, rows, chances in self.chances(block):
             means[rows, factor.span] = mean = chances @ factor.indicators
             if coef is None:
                 seconds[rows, factor.span] = np.sqrt(mean * (1 - mean).clip(0))
@@ -119,48 +133,62 @@ class Levels(Staged):
 
     def settled_draw(self, block: Table, rng: np.random.Generator) -> Array:
         out = np.array(block.values, np.float64)
-        for factor, rows, chances in self._chances(block):
+        for factor, rows, chances in self.chances(block):
             out[rows, factor.span] = factor.indicators[drawn_levels(chances, rng)]
         return out
 
-    def _chances(self, block: Table) -> list[tuple[Categorical, Mask, Array]]:
+    def chances(self, block: Table) -> list[tuple[Categorical, Indices, Array]]:
         """For each factor that is missing from some rows, those rows and its levels' chances."""
-        found, judged = [], self._judged(block)
-        for factor in self.factors:
-            rows = np.isnan(block.values[:, factor.span]).all(axis=1)
-            if judged is not None:
-                found.append((factor, rows, level_chances(judged[rows, factor.span]).clip(0, 1)))
-            elif rows.any():
-                # A last row with nothing observed gives the marginal moments.
-                values = np.vstack([block.values[rows], np.full(self.n_features, np.nan)])
-                found.append((factor, rows, self._posterior(factor, Table(values, block.schema))))
+        lacking = np.array(
+            [np.isnan(block.values[:, each.span]).all(axis=1) for each in self.factors]
+        )
+        rows, factors = np.flatnonzero(lacking.any(axis=0)), np.flatnonzero(lacking.any(axis=1))
+        if not len(rows):
+            return []
+        means, covariances = self._moments(block.values[rows], factors)
+        found = []
+        for k, own in zip(factors, covariances, strict=True):
+            factor, which = self.factors[k], lacking[k, rows]
+            marginal = self._marginal[0][:, factor.span], self._marginal[1][k]
+            logs = factor.distances(*marginal) - factor.distances(
+                means[which, factor.span], own[which]
+            )
+            logs = logs / 2 + np.log(np.maximum(level_chances(marginal[0]), 1e-4))
+            logs = factor.gain * logs + (factor.offsets or 0)
+            odds = np.exp(logs - logs.max(axis=1, keepdims=True))
+            found.append((factor, rows[which], odds / odds.sum(axis=1, keepdims=True)))
         return found
 
-    def _judged(self, block: Table) -> Array | None:
-        if self.judge is None:
-            return None
-        Z = self.judge.transform.latent(block.values)
-        rows = np.isnan(Z[:, [factor.start for factor in self.factors]]).any(axis=1)
-        if rows.any():
-            Z[rows] = self.judge.latent.completed(Table(Z[rows], block.schema))
-        return Z
+    @cached_property
+    def _copula(self) -> Copula | None:
+        return self.judge or (self.rest if isinstance(self.rest, Copula) else None)
 
-    def _posterior(self, factor: Categorical, table: Table) -> Array:
-        contrasts, span = factor.contrasts, factor.span
-        means = self.rest.completed(table)[:, span]
-        coefs = np.zeros((factor.n_contrasts, self.n_features))
-        coefs[:, span] = contrasts.T
-        covariances = np.stack(
-            [self.rest.contrast_covariances(table, coef)[:, span] @ contrasts for coef in coefs], 1
+    @cached_property
+    def _gaussian(self) -> FittedGaussian:
+        """A dense one if there is one, and free of bounds, as Bayes' rule needs the plain means."""
+        gaussians = (self._copula.latent if self._copula else self.rest).gaussians()
+        return replace(max(gaussians, key=lambda each: isinstance(each.law, DenseLaw)), bounds=None)
+
+    @cached_property
+    def _marginal(self) -> tuple[Array, list[Array]]:
+        return self._moments(np.full((1, self.n_features), np.nan), np.arange(len(self.factors)))
+
+    def _moments(self, X: np.ndarray, factors: Indices) -> tuple[Array, list[Array]]:
+        """The Gaussian's conditional means, and its covariances of these factors' indicators."""
+        copula, spans = self._copula, [self.factors[k].span for k in factors]
+        table = Table(copula.transform.latent(X) if copula else X, Schema(self.n_features))
+        means, blocks = (
+            self._gaussian.completed(table),
+            covariance_blocks(self._gaussian, table, spans),
         )
-        errors = (factor.indicators - means[:, None]) @ contrasts
-        precisions = np.linalg.inv(covariances + 1e-9 * np.eye(factor.n_contrasts))
-        distances = np.sum(errors @ precisions * errors, axis=2)
-        prior = np.maximum(level_chances(means[-1:]), 1e-4)
-        logs = np.log(prior) - (distances[:-1] - distances[-1]) / 2
-        logs = factor.gain * logs + (factor.offsets or 0)
-        odds = np.exp(logs - logs.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        if not copula:
+            return means, blocks
+        slopes = np.ptp(copula.transform.values, axis=1) / np.ptp(KNOTS)
+        scaled = [
+            own * np.outer(slopes[span], slopes[span])
+            for own, span in zip(blocks, spans, strict=True)
+        ]
+        return copula.transform.original(means), scaled
 
 
 def level_chances(indicators: Array) -> Array:

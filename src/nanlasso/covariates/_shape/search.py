@@ -1,7 +1,6 @@
 """`Auto`'s search beyond one Gaussian: when it is made, and which models it tries."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from .calibration import calibrated
 from .copula import Copula
 from .levels import MOST_CONTRASTS, Categorical, Levels, with_levels
 from .mixture_search import MixtureSearch
-from .transform import KNOTS, Transform, towards_normal
+from .transform import Transform, towards_normal
 
 #: Nothing is tried unless this share of the columns, and two, have a Jarque-Bera (1987) statistic
 #: above the next number. That spares all but a few in a thousand Gaussian tables.
@@ -30,6 +29,9 @@ FEWEST_ROWS, MOST_COLUMNS = 50, 160
 #: lognormal ones, and is tried where the median skewness passes `SKEWED`.
 MILD, STRONG = 0.5, 0.95
 SKEWED = 1.2
+
+#: Past this many columns, only skewed ones repay a second Gaussian for the sake of the levels.
+MOST_JUDGED = 64
 
 #: Fits a Gaussian to another table.
 Learn = Callable[[Array], Distribution]
@@ -49,15 +51,15 @@ def reshape(
     if shaped.sum() < max(2, SHAPED_SHARE * len(shaped)):
         return gaussian
     weights = (MILD, STRONG) if np.median(np.abs(skewness)) > SKEWED else (MILD,)
-    if training.rate[indicators].any():
-        copula = _copula(training, weights[-1], indicators, learn)
+    factors = tuple(factor for factor in factors if factor.n_contrasts <= MOST_CONTRASTS)
+    cheap = training.p <= MOST_JUDGED or STRONG in weights
+    if factors and cheap and training.rate[indicators].any():
+        copula = _copula(training, weights[-1], learn)
         gaussian = _with_judged_levels(training, gaussian, factors, copula, indicators)
     if training.p <= MOST_COLUMNS and training.n >= max(FEWEST_ROWS, 2 * training.p):
         return MixtureSearch(training, gaussian, indicators).run(weights)
     if STRONG in weights:
-        return _with_copula(
-            training, gaussian, _copula(training, STRONG, indicators, learn), factors
-        )
+        return _with_copula(training, gaussian, _copula(training, STRONG, learn), factors)
     return gaussian
 
 
@@ -74,13 +76,12 @@ def _departures(Z: np.ndarray, columns: Mask) -> tuple[Array, Mask]:
     return skewness, count * (skewness**2 / 6 + kurtosis**2 / 24) > JARQUE_BERA
 
 
-def _copula(training: Training, weight: float, indicators: Mask, learn: Learn) -> Copula:
-    """One Gaussian of the visible entries after a transform, which spares the indicators."""
+def _copula(training: Training, weight: float, learn: Learn) -> Copula:
+    """One Gaussian of the visible entries after a transform."""
     mean, scale, visible = training.moments.mean, training.moments.scale, training.in_given_order()
-    values = mean[:, None] + scale[:, None] * towards_normal(visible, weight).values
-    values[training.columns[indicators]] = KNOTS
-    transform = Transform(values)
-    return Copula(transform, learn(transform.latent(mean + scale * visible)))
+    standard = towards_normal(visible, weight)
+    transform = Transform(mean[:, None] + scale[:, None] * standard.values)
+    return Copula(transform, learn(standard.latent(visible)))
 
 
 def _hidden_values(training: Training, model: Distribution) -> Array:
@@ -99,13 +100,9 @@ def _with_judged_levels(
     indicators: Mask,
 ) -> Blend:
     """Discriminant analysis assumes normal columns, so it is given the transformed ones."""
-    factors = tuple(factor for factor in factors if factor.n_contrasts <= MOST_CONTRASTS)
     moments = training.moments
-    Z = copula.transform.latent(moments.mean + moments.scale * training.in_given_order())
-    judge = replace(
-        copula, latent=with_levels(copula.latent, calibrated(copula.latent, factors, Z))
-    )
-    model = Levels(gaussian.distribution, factors, judge)
+    X = moments.mean + moments.scale * training.in_given_order()
+    model = Levels(gaussian.distribution, calibrated(copula, factors, X), copula)
     hidden = indicators[training.hidden[1]]
     return Blend(model, np.where(hidden, _hidden_values(training, model), gaussian.imputed))
 
@@ -114,10 +111,10 @@ def _with_copula(
     training: Training, gaussian: Blend, copula: Copula, factors: tuple[Categorical, ...]
 ) -> Blend:
     """For a table too wide for mixtures."""
-    copula = replace(copula, latent=with_levels(copula.latent, factors))
-    step = _hidden_values(training, copula) - gaussian.imputed
+    second = with_levels(copula, factors)
+    step = _hidden_values(training, second) - gaussian.imputed
     share, gain = best_share(gaussian.imputed - training.truth, step)
     if gain < LEAST_GAIN:
         return gaussian
-    average = Average(gaussian.distribution, copula, share)
+    average = Average(gaussian.distribution, second, share)
     return Blend(average, gaussian.imputed + share * step, f"{share:.0%} copula")

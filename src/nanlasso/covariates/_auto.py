@@ -8,10 +8,10 @@ from .._util.types import Array, Indices
 from ._fitted.base import Distribution
 from ._laws.dense import DenseLaw
 from ._laws.low_rank import LowRankLaw
+from ._selection.blend import Blend
 from ._selection.contest import choose
-from ._shape.blend import Blend
+from ._selection.shapes import reshape
 from ._shape.levels import categoricals
-from ._shape.search import reshape
 from ._training.errors import column_errors
 from ._training.factor import FactorTrainer
 from ._training.sample import TrainedModel, Training

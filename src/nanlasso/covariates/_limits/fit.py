@@ -24,7 +24,7 @@ Estimator = Callable[[Array, Indices | None], Distribution]
 
 SAMPLE_ENTRIES, FEWEST_ROWS = 2_000_000, 500
 #: The first round sees draws that ignore the rest of the row, and each later one corrects that.
-ROUNDS = 3
+ROUNDS = 4
 #: The normal scores' weight in the transform of a column that is not censored.
 WEIGHT = 0.5
 #: A known model's limit is soft if its values reach this many standard errors too far.

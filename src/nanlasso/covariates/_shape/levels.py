@@ -70,7 +70,7 @@ class Categorical:
         return self.indicators.T @ np.linalg.qr(basis)[0][:, 1:]
 
     def distances(self, means: Array, covariances: Array) -> Array:
-        """Each level's squared Mahalanobis distance from each row's indicators, in the contrasts."""
+        """Each level's squared Mahalanobis distance from each row's means, in the contrasts."""
         contrasts = self.contrasts
         errors = contrasts.T @ (self.indicators.T - means[..., None])
         reduced = contrasts.T @ covariances @ contrasts + 1e-9 * np.eye(self.n_contrasts)

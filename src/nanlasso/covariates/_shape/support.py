@@ -6,7 +6,6 @@ from ..._inputs.parsed import Table
 from ..._util.moments import column_moments
 from ..._util.rows import random_rows
 from ..._util.types import Array
-from .._conditional import Conditional
 from .._fitted.base import Distribution
 
 #: Values within 0 and 1 are proportions if they come within this many standard deviations of 1.
@@ -51,7 +50,7 @@ def support(table: Table, model: Distribution | None = None) -> Array | None:
 
 def _contradicted(table: Table, model: Distribution, bounds: Array) -> np.ndarray:
     values = random_rows(table.values, TESTED_ROWS)
-    rows = Conditional(model, Table(values, table.schema))
-    means, margins = rows.mean(), 2 * rows.std()
+    rows = Table(values, table.schema)
+    means, margins = model.completed(rows), 2 * model.std(rows)
     beyond = (means + margins < bounds[0]) | (means - margins > bounds[1])
     return beyond.sum(axis=0) > CONTRADICTED * np.isnan(values).sum(axis=0)

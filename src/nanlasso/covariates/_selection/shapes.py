@@ -8,13 +8,13 @@ from ..._util.types import Array, Mask
 from .._fitted.average import Average
 from .._fitted.base import Distribution
 from .._laws.base import without_gaps
+from .._shape.calibration import calibrated
+from .._shape.copula import Copula
+from .._shape.levels import MOST_CONTRASTS, Categorical, Levels, with_levels
+from .._shape.transform import Transform, towards_normal
 from .._training.sample import Training
 from .blend import LEAST_GAIN, Blend, best_share, completed
-from .calibration import calibrated
-from .copula import Copula
-from .levels import MOST_CONTRASTS, Categorical, Levels, with_levels
-from .mixture_search import MixtureSearch
-from .transform import Transform, towards_normal
+from .mixtures import MixtureSearch
 
 #: Nothing is tried unless this share of the columns, and two, have a Jarque-Bera (1987) statistic
 #: above the next number. That spares all but a few in a thousand Gaussian tables.
@@ -22,8 +22,9 @@ SHAPED_SHARE = 0.2
 JARQUE_BERA = 14.0
 GATE_ROWS, GATE_COLUMNS = 1000, 128
 
-#: Mixtures need this many rows, and two for each column. Past this many columns they cost too much.
-FEWEST_ROWS, MOST_COLUMNS = 50, 160
+#: Mixtures need this many rows, and two for each column. A row with m missing entries costs each
+#: component about p^2 + m^3 / 2, and past the last number they would cost more than all the rest.
+FEWEST_ROWS, MOST_COLUMNS, MOST_ROW_WORK = 50, 160, 100_000
 
 #: The normal scores' weight in the transform. The second suits columns that are as skewed as
 #: lognormal ones, and is tried where the median skewness passes `SKEWED`.
@@ -56,7 +57,9 @@ def reshape(
     if factors and cheap and training.rate[indicators].any():
         copula = _copula(training, weights[-1], learn)
         gaussian = _with_judged_levels(training, gaussian, factors, copula, indicators)
-    if training.p <= MOST_COLUMNS and training.n >= max(FEWEST_ROWS, 2 * training.p):
+    work = training.p**2 + np.mean(np.count_nonzero(training.gaps, axis=1) ** 3.0) / 2
+    affordable = training.p <= MOST_COLUMNS and work <= MOST_ROW_WORK
+    if affordable and training.n >= max(FEWEST_ROWS, 2 * training.p):
         return MixtureSearch(training, gaussian, indicators).run(weights)
     if STRONG in weights:
         return _with_copula(training, gaussian, _copula(training, STRONG, learn), factors)

@@ -6,11 +6,11 @@ import numpy as np
 
 from ..._util.rows import random_indices
 from ..._util.types import Array, Indices, Mask
+from .._shape.em import fit_mixtures
+from .._shape.mixture import Mixture
+from .._shape.transform import towards_normal
 from .._training.sample import Training
 from .blend import LEAST_GAIN, Blend, best_share, completed
-from .em import fit_mixtures
-from .mixture import Mixture
-from .transform import towards_normal
 
 #: The mixtures' numbers of components. Their average does far better than any one of them.
 SIZES = (4, 4, 8, 16, 32, 64)

@@ -163,7 +163,7 @@ def fit(
         n_rows_used=found.n_usable,
         n_rows_without_response=found.n_without_response,
         null_error=float(folds.whole.errors(as_path(np.zeros(0), 0))[0]),
-        weighted=weights is not None,
+        weighted=weights is not None and not np.isscalar(sample_weight),
     )
 
 

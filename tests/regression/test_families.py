@@ -202,3 +202,26 @@ def test_dask_names_the_families_that_it_lacks():
         with pytest.raises(ValueError, match="lacks binomial, poisson and cox"):
             nanlasso.dask.fit(X, y, **options)
     assert nanlasso.dask.fit(X, y, family="gaussian").family == "gaussian"
+
+
+@pytest.mark.parametrize("effect", [-4, 3])
+def test_a_rate_averages_over_a_missing_indicator(effect):
+    rng = np.random.default_rng(1)
+    X = np.column_stack([rng.random(6000) < 0.1, rng.standard_normal(6000)])
+    y = rng.poisson(np.exp(1 + effect * X[:, 0]))
+    X[rng.random(6000) < 0.3, 0] = np.nan
+    fit = nanlasso.fit(X, y, family="poisson", alpha=1e-4)
+    assert fit.coef[0] == pytest.approx(effect, rel=0.1)
+    assert fit.predict([np.nan, 0]) == pytest.approx(np.e * (0.9 + 0.1 * np.exp(effect)), rel=0.1)
+
+
+def test_an_outcome_that_does_not_vary_selects_nothing():
+    X, _ = draw("poisson", 50, 0.1)
+    counts = nanlasso.fit(X, np.full(50, 3), family="poisson")
+    assert_allclose(counts.predict(X), 3)
+    assert not counts.coef.any()
+    assert not nanlasso.fit(X, np.ones((50, 2)), family="cox").coef.any()
+
+
+def test_leaving_one_out_does_not_rank_a_row_by_its_folds_intercept():
+    assert nanlasso.fit(np.ones((20, 1)), np.arange(20) % 2, cv=20).cv.auc == 0.5

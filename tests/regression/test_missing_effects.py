@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.metrics import roc_auc_score
 
 import nanlasso
 from nanlasso.covariates import Independent
@@ -45,3 +46,20 @@ def test_an_effect_of_the_number_of_gaps_is_shared_by_all_columns():
     fit = nanlasso.fit(X, y, covariates=Independent().fit(X))
     assert fit.missing_effects[0] == 0
     assert_allclose(fit.missing_effects[1:] * 299, 10, rtol=0.35)
+
+
+def test_the_reported_scores_include_the_effects():
+    (X, y, _), (new, truth, _) = table(0, 3), table(1, 3, 5000)
+    assert nanlasso.fit(X, y).sigma == pytest.approx(1, abs=0.07)
+    fit = nanlasso.fit(X, y > 1)
+    assert fit.cv.auc == pytest.approx(roc_auc_score(truth > 1, fit.predict(new)), abs=0.02)
+
+
+@pytest.mark.parametrize("options", [{"rule": "1se"}, {"rule": "1se", "l1_ratio": 0.1}])
+def test_shrinkage_is_not_taken_for_an_effect(options):
+    for rng in map(np.random.default_rng, range(4)):
+        X = rng.standard_normal((2000, 10))
+        X[:, 1] = 0.8 * X[:, 0] + 0.6 * X[:, 1]
+        y = X[:, 0] + X[:, 1] + rng.standard_normal(2000)
+        X[X[:, 0] < 0, 1] = np.nan
+        assert not nanlasso.fit(X, y, **options).missing_effects.any()

@@ -129,7 +129,10 @@ def given_splits(cv: Any, groups: Any, X: Any, y: Any, usable: Mask) -> list[Spl
     if codes is not None:
         for split in (split.among(usable) for split in kept):
             if np.isin(codes[usable][split.test], codes[usable][split.train]).any():
-                raise ValueError("cv splits a group between training and test. Pass a count as cv.")
+                raise ValueError(
+                    "cv splits a group between training and test. To predict new groups, pass a "
+                    "count as cv. To predict the future of these groups, leave groups out."
+                )
     return kept
 
 

@@ -11,14 +11,14 @@ from .._solver.families import Cox
 from .._util.types import Array
 from ..covariates._mean_fill import conditional
 from .data import RegressionData
-from .effects import missing_effects
+from .effects import MissingEffects, missing_effects
 from .folds import Validation
-from .links import depletion
-from .penalised import Plan, Regression, implied_intercept
+from .links import depletion, variance_coef
+from .penalised import Plan, Regression, implied_intercept, noise_level
 from .prepare import Prepared
 from .result import Fit
-from .samples import as_path
-from .scores import null_error
+from .samples import RowSample, as_path
+from .scores import null_error, with_ranking
 from .survival import BaselineHazard
 from .units import Units
 
@@ -31,37 +31,38 @@ def assemble(
     validation: Validation,
     missingness: Missingness,
 ) -> Fit:
-    sample, values = regression.marginal or prepared.sample, data.usable_rows.values
-    incomplete = prepared.observed.count.min() < sample.n_rows
-    regression = replace(regression, intercept=implied_intercept(prepared.sample, regression))
+    sample, table = prepared.sample, data.usable_rows
+    regression = replace(regression, intercept=implied_intercept(sample, regression))
     solution = as_path(regression.coef, regression.intercept)
-    eta = sample.predictors(solution)[:, 0]
-    shifts, shifted, baseline = np.zeros(data.schema.n_features), np.zeros_like(eta), None
-    cv = regression.cv if incomplete and not data.sparse else None
-    if cv and (effects := missing_effects(values, sample, eta, validation)):
-        shifts, shifted = effects.shifts, effects.fitted
-        cv = replace(cv, error=max(cv.error - effects.gain, 0.0))
-        regression = replace(regression, intercept=regression.intercept + effects.intercept, cv=cv)
-        names = (column.name for column, span in data.schema.spans if shifts[span].any())
+    with np.errstate(over="ignore"):  # which `in_data_units` refuses
+        coef = regression.coef * prepared.units.gain
+    incomplete = prepared.observed.count.min() < sample.n_rows
+    solved, effects, baseline = regression.marginal or sample, None, None
+    if regression.cv and incomplete and not data.sparse:
+        eta = solved.predictors(solution)[:, 0]
+        effects = missing_effects(table.values, solved, eta, validation)
+    if effects:
+        regression = _with_effects(regression, effects, solved)
+        names = (column.name for column, span in data.schema.spans if effects.shifts[span].any())
         missingness = replace(missingness, informative=tuple(names))
+    if regression.cv and regression.held_out:
+        tests = [sample.subset(split.test) for split in validation.splits]
+        regression = replace(regression, cv=with_ranking(regression.cv, tests, regression.held_out))
     if isinstance(data.family, Cox):
-        rows = conditional(prepared.covariates, data.usable_rows)
-        q = (
-            rows.contrast_variances(regression.coef * prepared.units.gain)
-            if incomplete
-            else 0 * eta
-        )
-        eta = prepared.sample.predictors(solution)[:, 0] + shifted
-        y, weights = sample.y, sample.weights
-        baseline = BaselineHazard.estimate(
-            data.family, y, eta, q, weights, depletion(sample, regression.coef)
-        )
+        eta = sample.predictors(solution)[:, 0] + (effects.fitted if effects else 0)
+        rows = conditional(prepared.covariates, table)
+        q = rows.contrast_variances(coef) if incomplete else np.zeros_like(eta)
+        typical = depletion(solved, regression.coef)
+        baseline = BaselineHazard.estimate(data.family, sample.y, eta, q, sample.weights, typical)
 
     return Fit(
         **in_data_units(regression, prepared.units, plan, data.schema),
         covariates=prepared.covariates,
         missing_rates=1 - prepared.observed.count / sample.n_rows,
-        missing_effects=shifts,
+        missing_effects=effects.shifts if effects else np.zeros(len(coef)),
+        variance_coef=variance_coef("poisson", table, coef)
+        if data.family.name == "poisson"
+        else None,
         missingness=missingness,
         n_rows=len(data.y),
         n_rows_used=sample.n_rows,
@@ -69,13 +70,26 @@ def assemble(
         null_error=null_error(prepared.sample, validation if regression.cv else None),
         weighted=bool(sample.weights.min() < sample.weights.max()),
         n_groups=None if (groups := data.usable_groups) is None else len(np.unique(groups)),
-        level_counts=_level_counts(values, data.schema),
+        level_counts=_level_counts(table.values, data.schema),
         family=data.family.name,
         sparse=data.sparse,
         findings=data.findings,
         classes=data.classes,
         has_offset=data.offset is not None,
         baseline=baseline,
+    )
+
+
+def _with_effects(regression: Regression, effects: MissingEffects, sample: RowSample) -> Regression:
+    """With the intercept and the errors of the regression and the effects together."""
+    assert regression.cv
+    offset = effects.fitted if sample.offset is None else effects.fitted + sample.offset
+    return replace(
+        regression,
+        intercept=regression.intercept + effects.intercept,
+        sigma=noise_level(replace(sample, offset=offset), regression.coef, regression.intercept),
+        cv=replace(regression.cv, error=max(regression.cv.error - effects.gain, 0.0)),
+        held_out=list(map(np.add, regression.held_out, effects.held_out)),
     )
 
 

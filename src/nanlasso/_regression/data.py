@@ -11,7 +11,7 @@ from .._inputs.findings import review
 from .._inputs.parsed import Table
 from .._inputs.schema import Level, Schema
 from .._inputs.sparse_table import SparseTable, read_any_table
-from .._inputs.splits import Split, dealt_splits, given_splits, read_groups
+from .._inputs.splits import Split, check_fold_count, dealt_splits, given_splits, read_groups
 from .._inputs.tables import read_weights
 from .._solver.families import GAUSSIAN, Family
 from .._solver.outcomes import read_offset
@@ -94,6 +94,8 @@ class RegressionData:
         self.family.check(self.y[self.usable], least=2)
         if isinstance(cv, Integral):
             units = self._copies() if self.groups is None else self.groups
+            if self.groups is None and units is not None:
+                check_fold_count(int(cv), int(units.max()) + 1, "distinct rows")
             splits = dealt_splits(int(cv), units, self.usable, self._rare(), random_state)
         else:
             splits = given_splits(cv, groups, X, y, self.usable)

@@ -17,7 +17,7 @@ from .cv import cross_validate
 from .folds import Validation
 from .refits import EXCLUDED
 from .samples import RowSample, as_path
-from .scores import gain_and_se, null_error
+from .scores import gain_and_se, held_out_predictors, null_error
 
 #: Nothing is tried unless a score test finds some column's indicator at this level, over them all.
 LEVEL = 0.01
@@ -43,6 +43,8 @@ class MissingEffects:
     gain: float
     #: What they add for each row of the sample.
     fitted: Array
+    #: The same for each fold's held-out rows, from its own fit and up to a constant.
+    held_out: list[Array]
 
 
 def missing_effects(
@@ -79,7 +81,9 @@ def missing_effects(
         return None
     shifts = np.zeros(values.shape[1])
     shifts[columns] = (coef / np.bincount(pattern))[pattern]
-    return MissingEffects(shifts, float(intercept), gain, indicators @ coef + intercept)
+    alone = folds.tests(replace(rest, offset=None))
+    fitted = indicators @ coef + intercept
+    return MissingEffects(shifts, float(intercept), gain, fitted, held_out_predictors(alone, fits))
 
 
 def _candidates(values: np.ndarray, sample: RowSample, eta: Array) -> tuple[Indices, bool]:
@@ -87,7 +91,12 @@ def _candidates(values: np.ndarray, sample: RowSample, eta: Array) -> tuple[Indi
     from scipy.special import ndtri
 
     scores = sample.weights * sample.family.score(sample.y, eta, sample.weights)
-    scores -= scores.sum() * sample.weights / sample.weights.sum()
+    # What a free intercept and slope on eta would explain is only the penalty's shrinkage.
+    own = eta if sample.offset is None else eta - sample.offset
+    information = sample.weights * sample.family.curvature(sample.y, eta, sample.weights)
+    for term in (np.ones_like(own), own - np.average(own, weights=information)):
+        if size := information @ term**2:
+            scores -= information * term * (scores @ term / size)
     scores *= reciprocal(np.abs(scores).max(keepdims=True), 0.0)
     terms = np.array([scores, scores**2, sample.weights], np.float32)
 

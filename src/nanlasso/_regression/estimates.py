@@ -30,6 +30,8 @@ class Estimates:
     #: The labels of a binary y. The second one's probability is modelled.
     classes: tuple[Level, ...] = ()
     has_offset: bool = False
+    #: For Poisson, what stands for `coef` in the variance of a row's predictor: see `links`.
+    variance_coef: Array | None = None
     baseline: BaselineHazard | None = None
     covariates: CovariateModel
     #: What the missing entries were found to depend on, and what was done about it.
@@ -117,6 +119,8 @@ class Estimates:
         require(self.level_counts is None or self.level_counts.shape == (p,), "level_counts")
         require_array(self.coef, (p,), "coef")
         require_array(self.missing_effects, (p,), "missing_effects")
+        if self.variance_coef is not None:
+            require_array(self.variance_coef, (p,), "variance_coef")
         require(np.isfinite(self.intercept), "intercept")
         require((self.family == "cox") == (self.baseline is not None), "baseline")
         require(len(self.classes) == 2 * (self.family == "binomial"), "classes")

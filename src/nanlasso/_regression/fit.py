@@ -123,6 +123,7 @@ def fit(
 
     def learn(table: Table, codes: Indices | None) -> CovariateModel:
         if isinstance(table, SparseTable):
+            _options.choice(censored, "censored, for a sparse X,", ("auto", False))
             return mean_fill_model(covariates, table)
         return fitted_model(covariates, table, censored=censored, groups=codes)
 

@@ -4,7 +4,7 @@ Given its observed entries, a row's linear predictor is eta + u, where u is abou
 variance q = Var(x'coef). The link of E[y] is then close to `attenuation * eta + shift`:
 
     logistic  1 / sqrt(1 + pi q / 8), and no shift (MacKay, 1992)
-    Poisson   no attenuation, and a shift of q / 2, exactly
+    Poisson   no attenuation, and a shift of q / 2, which is exact for normal columns
     Cox       u is a frailty, which first shifts the log hazard by q / 2. As the frail rows leave,
               it lowers and flattens the hazard in proportion to the cumulative hazard (Aalen, 1994)
 """
@@ -13,13 +13,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._inputs.parsed import Table
 from .._inputs.sparse import is_sparse
 from .._solver.families import FamilyName
+from .._util.moments import reciprocal
 from .._util.types import Array
 from .samples import RowSample, as_path
 
 #: A penalised predictor is stretched by at most this factor to stand in for the true one.
 MOST_STRETCH = 2.0
+#: A mean rate over e^5 times the median rests on a tail that no sample shows.
+MOST_SHIFT = 5.0
+#: The columns' shapes are judged from about this many entries.
+SHAPE_ENTRIES = 1 << 22
 
 
 def marginal_link(family: FamilyName, q: Array, depletion: float) -> tuple[Array, Array]:
@@ -29,7 +35,28 @@ def marginal_link(family: FamilyName, q: Array, depletion: float) -> tuple[Array
     if family == "cox":
         attenuation = (1 + 2 * depletion * q) ** -0.5
         return attenuation, (0.5 - depletion) * q * attenuation**2
-    return np.ones_like(q), q / 2 * (family == "poisson")
+    return np.ones_like(q), np.minimum(q / 2, MOST_SHIFT) * (family == "poisson")
+
+
+def variance_coef(family: FamilyName, table: Table, coef: Array) -> Array:
+    """For a log link, c such that c^2 Var(x) / 2 = log E exp(coef (x - E x)) in each column.
+
+    E exp(u) is very sensitive to shape. A rare indicator with a large effect is far from normal.
+    """
+    used = np.flatnonzero(coef)
+    if family != "poisson" or not len(used):
+        return coef
+    X = table.values[:: -(-len(table) * len(used) // SHAPE_ENTRIES)][:, used]
+    X = X.toarray() if is_sparse(X) else X.astype(np.float64)  # type: ignore[attr-defined]
+    seen = ~np.isnan(X)
+    count = np.maximum(seen.sum(axis=0), 1)
+    u = np.where(seen, X - np.nansum(X, axis=0) / count, 0) * coef[used]
+    top, variance = u.max(axis=0), np.sum(u**2, axis=0) / count
+    cumulant = top + np.log1p(np.sum(np.expm1(u - top) * seen, axis=0) / count)
+    ratio = np.where(variance > 1e-8, 2 * np.maximum(cumulant, 0) * reciprocal(variance, 0.0), 1)
+    adjusted = coef.copy()
+    adjusted[used] *= np.sqrt(ratio)
+    return adjusted
 
 
 def depletion(sample: RowSample, coef: Array) -> float:

@@ -47,6 +47,8 @@ class Regression:
     cv: CrossValidation | None = None
     #: Each fold's own version of this solution. Not kept for squared error.
     fold_fits: list[SparsePath] = field(default_factory=list)
+    #: What those make of their held-out rows, up to a constant for each fold.
+    held_out: list[Array] = field(default_factory=list)
     refit: str | None = None
     variance_weighted: bool = False
     #: The sample that was solved, if a nonlinear link had it allow for the imputed entries.

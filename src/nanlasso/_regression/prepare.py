@@ -13,7 +13,7 @@ from .._inputs.parsed import Table
 from .._inputs.schema import Schema, quote
 from .._inputs.sparse_table import SparseTable
 from .._kernels.gaussian.columns import standardise
-from .._solver.families import GAUSSIAN
+from .._solver.families import GAUSSIAN, Family
 from .._util.moments import TINY, Moments, column_moments, mean_and_scale
 from .._util.rows import by_blocks
 from .._util.threads import parallel_map, row_blocks
@@ -58,6 +58,8 @@ def prepare(
 
     scaling = Scaling(standardize, fit_intercept, observed, len(y), table.values.dtype)
     units = scaling.units(centre, scales, y_centre)
+    if _is_flat(data.family, y, weights, offset) and fit_intercept:
+        units = replace(units, gain=np.zeros_like(units.gain))
     if isinstance(table, SparseTable):
         # Only a column with no absent entry can be centred here. The solver centres the rest.
         units = replace(units, centre=units.centre * (np.diff(X.indptr) == len(y)))
@@ -68,6 +70,16 @@ def prepare(
     y = y - units.y_centre if data.family is GAUSSIAN else y
     sample = RowSample(X, y, weights, np.arange(len(y)), fit_intercept, data.family, offset)
     return Prepared(sample, units, model, observed)
+
+
+def _is_flat(family: Family, y: Array, weights: Array, offset: Array | None) -> bool:
+    """Whether the null model leaves only rounding to fit, as with equal counts or equal times."""
+    if family is GAUSSIAN:
+        return False
+    eta = np.full(len(y), family.null_intercept(y, weights, offset))
+    eta = eta if offset is None else eta + offset
+    scores, sizes = family.score(y, eta, weights), family.curvature(y, eta, weights)
+    return bool((np.abs(scores) <= 1e-12 * sizes).all())
 
 
 def _dense(table: Table, model: CovariateModel, shares: Array) -> tuple[Any, Moments, Array, Array]:

@@ -10,10 +10,10 @@ from .._util.types import Array
 from ..covariates._mean_fill import conditional
 from .debias import debiased
 from .folds import Validation
-from .links import depletion, marginal_sample, unshrinking
+from .links import depletion, marginal_sample, unshrinking, variance_coef
 from .penalised import Plan, Regression, implied_intercept, penalised
 from .prepare import Prepared
-from .scores import with_ranking
+from .scores import held_out_predictors
 
 #: The variances of the rows' linear predictors have settled when none moves by this share of 1 + q.
 SETTLED, MOST_ROUNDS = 0.01, 10
@@ -24,7 +24,7 @@ def regress(prepared: Prepared, usable: Table, plan: Plan, validation: Validatio
 
     def variances(coef: Array) -> Array:
         incomplete = prepared.observed.count[coef != 0] < sample.n_rows
-        coef = coef * prepared.units.gain
+        coef = variance_coef(sample.family.name, usable, coef * prepared.units.gain)
         return rows.contrast_variances(coef) if incomplete.any() else np.zeros(sample.n_rows)
 
     regression, folds = penalised(sample, plan, validation)
@@ -45,6 +45,6 @@ def regress(prepared: Prepared, usable: Table, plan: Plan, validation: Validatio
     if plan.debias:
         regression = debiased(regression, sample, variances, validation, folds, plan)
     if regression.cv is not None and regression.fold_fits:
-        cv = with_ranking(regression.cv, validation.tests(sample), regression.fold_fits)
-        regression = replace(regression, cv=cv)
+        etas = held_out_predictors(validation.tests(sample), regression.fold_fits)
+        regression = replace(regression, held_out=etas)
     return regression if sample is prepared.sample else replace(regression, marginal=sample)

@@ -91,6 +91,10 @@ class Fit(Estimates):
         parts[0] += self.intercept if offset is None else self.intercept + offset
         return parts
 
+    @property
+    def _contrast(self) -> Array:
+        return self.coef if self.variance_coef is None else self.variance_coef
+
     def _parts(self, block: Table, variance: bool) -> Array:
         selected, parts = self.selected, np.zeros((3, len(block)))
         used = block.values[:, selected].astype(np.float64, copy=False)
@@ -98,7 +102,7 @@ class Fit(Estimates):
         if len(rows := np.flatnonzero(np.isnan(used).any(axis=1))):
             incomplete = self.covariates.given(block.rows(rows))
             used[rows] = incomplete.mean()[:, selected]
-            parts[1, rows] = incomplete.contrast_variances(self.coef) if variance else 0
+            parts[1, rows] = incomplete.contrast_variances(self._contrast) if variance else 0
         parts[0] = used @ self.coef[selected]
         if len(shifted := np.flatnonzero(self.missing_effects)):
             parts[2] = np.isnan(block.values[:, shifted]) @ self.missing_effects[shifted]
@@ -108,7 +112,7 @@ class Fit(Estimates):
         parts = np.zeros((3, len(table)))
         if self.sparse:
             rows = MeanFill.of(self.covariates, table)
-            parts[:2] = rows.mean() @ self.coef, rows.contrast_variances(self.coef)
+            parts[:2] = rows.mean() @ self.coef, rows.contrast_variances(self._contrast)
             return parts
         # A model of dense data needs the whole of a row that has a missing entry.
         matrix, incomplete = table.values.tocsr(), np.unique(table.missing.indices)

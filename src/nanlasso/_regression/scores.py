@@ -40,9 +40,13 @@ def gain_and_se(
     return float(gains.sum()), float(np.hypot.reduce(gains - gains.mean()))
 
 
-def with_ranking(
-    cv: CrossValidation, tests: list[RowSample], fits: list[SparsePath]
-) -> CrossValidation:
+def held_out_predictors(tests: list[RowSample], fits: list[SparsePath]) -> list[Array]:
+    """Each fold's, less its intercept, which would rank a left-out row against its own y."""
+    pairs = zip(_predictors(tests, fits), fits, strict=True)
+    return [eta - fit.intercepts[0] for eta, fit in pairs]
+
+
+def with_ranking(cv: CrossValidation, tests: list[RowSample], etas: list[Array]) -> CrossValidation:
     """With the held-out AUC of a binary y, or Harrell's concordance for survival times."""
     name = tests[0].family.name
     if name not in ("binomial", "cox"):
@@ -52,7 +56,6 @@ def with_ranking(
         time, event = y.T if name == "cox" else (-y, y)
         return concordant_pairs(time, event > 0, eta, weights)
 
-    etas = _predictors(tests, fits)
     # Rows are compared within a fold, where one model ranks them, unless no fold has a pair.
     counts = np.sum([pairs(*_pooled([t]), eta) for t, eta in zip(tests, etas, strict=True)], axis=0)
     right, total = counts if np.any(counts) else pairs(*_pooled(tests), np.concatenate(etas))

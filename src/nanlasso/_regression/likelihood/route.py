@@ -19,7 +19,7 @@ from ..links import marginal_sample
 from ..penalised import Plan, Regression, noise_level, solve
 from ..prepare import Prepared, prepare
 from ..samples import RowSample
-from ..scores import with_ranking
+from ..scores import held_out_predictors
 from ..unseen import Learner
 from .held_out import HeldOut
 from .refit import best_refit, refitted
@@ -171,7 +171,7 @@ def _finished(
         error = float(np.average(errors, weights=[fold.weight for fold in folds]))
         # The curve is a log likelihood, known up to a constant. It is moved to meet that error.
         cv = replace(cv, mean=cv.mean + (error - cv.error), error=error)
-        regression = replace(regression, cv=with_ranking(cv, tests, fits))
+        regression = replace(regression, cv=cv, held_out=held_out_predictors(tests, fits))
     return replace(regression, sigma=noise_level(sample, coef, intercept))
 
 

@@ -9,11 +9,18 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy import sparse
 
 import nanlasso
 from nanlasso import simulate
 from nanlasso.covariates import AR1, Auto, Dense, Factor, Gaussian, Graph, Independent
-from nanlasso.sklearn import ConditionalImputer, ImputedLasso, ImputedLassoCV, ImputedSqrtLasso
+from nanlasso.sklearn import (
+    ConditionalImputer,
+    ImputedLasso,
+    ImputedLassoCV,
+    ImputedLogisticCV,
+    ImputedSqrtLasso,
+)
 
 N, P = 60, 6
 NAMES = list("abcdef")
@@ -45,6 +52,7 @@ FITS = {
     "fit sqrt": lambda X, y: nanlasso.fit(X, y, method="sqrt").coef,
     "fit debias": lambda X, y: nanlasso.fit(X, y, debias=True).coef,
     "stability": lambda X, y: nanlasso.stability_selection(X, y, n_subsamples=10).frequencies,
+    "infer": lambda X, y: nanlasso.infer(X, y).estimate,
     "ImputedLasso": lambda X, y: ImputedLasso(0.1).fit(X, y).coef_,
     "ImputedLassoCV": lambda X, y: ImputedLassoCV().fit(X, y).coef_,
     "ImputedSqrtLasso": lambda X, y: ImputedSqrtLasso().fit(X, y).coef_,
@@ -54,10 +62,20 @@ IMPUTERS = {
     "ConditionalImputer": lambda X, y: ConditionalImputer().fit_transform(X),
 } | {name: lambda X, y, make=make: make(P).fit(X).impute(X) for name, make in MODELS.items()}
 REGRESSIONS = SOLVERS | FITS
-CALLS = REGRESSIONS | IMPUTERS
+# These have responses of their own.
+ILL, COUNTS = Y > 0, np.round(np.exp(Y / 3))
+TIMES = np.column_stack([np.exp(-Y), np.arange(N) % 4 > 0])
+FAMILIES = {
+    "logistic": lambda X, y: nanlasso.fit(X, ILL).coef,
+    "poisson": lambda X, y: nanlasso.fit(X, COUNTS, family="poisson", alpha=0.05).coef,
+    "cox": lambda X, y: nanlasso.fit(X, TIMES, family="cox", alpha=0.05).coef,
+    "ImputedLogisticCV": lambda X, y: ImputedLogisticCV().fit(X, ILL).coef_[0],
+}
+CALLS = REGRESSIONS | IMPUTERS | FAMILIES
 # Each of these learns from a table, and gives a function of new rows.
 PREDICTORS = {
     "predict": lambda X: nanlasso.fit(X, Y).predict,
+    "probability": lambda X: nanlasso.fit(X, ILL).predict,
     "conditional_std": lambda X: Dense().fit(X).conditional_std,
     "ConditionalImputer": lambda X: ConditionalImputer().fit(X).transform,
     "ImputedLasso": lambda X: ImputedLasso(0.1).fit(X, Y).predict,
@@ -264,14 +282,14 @@ def test_one_row_for_a_model_of_unnamed_columns(name):
     predict = PREDICTORS[name](GAPPY)
     batch = predict(GAPPY)
     for row in (GAPPY[1], pd.Series(GAPPY[1]), GAPPY[1].tolist()):
-        if name == "predict" or name in MODELS:
+        if name in ("predict", "probability", *MODELS):
             assert_close(numbers(predict(row)).ravel(), batch[1].ravel())
         else:  # as scikit-learn's own checks demand
             with pytest.raises(ValueError, match=r"2D|2-dim"):
                 predict(row)
 
 
-@pytest.mark.parametrize("name", [*REGRESSIONS, "impute", "ConditionalImputer"])
+@pytest.mark.parametrize("name", [*REGRESSIONS, *FAMILIES, "impute", "ConditionalImputer"])
 @pytest.mark.filterwarnings("ignore:These columns are empty")
 def test_idle_columns_keep_their_place_and_move_nothing(name):
     idle = np.full((N, 3), 0.1)
@@ -290,7 +308,9 @@ def test_a_shift_of_1e9_moves_only_the_means(name):
     assert_close(result, clean_result(name), tolerance=1e-5)
 
 
-@pytest.mark.parametrize("name", [name for name in [*FITS, *IMPUTERS] if name != "Gaussian"])
+@pytest.mark.parametrize(
+    "name", [name for name in [*FITS, *FAMILIES, *IMPUTERS] if name != "Gaussian"]
+)
 @pytest.mark.parametrize("decades", [8, 200])
 def test_results_scale_with_the_columns(name, decades):
     units = np.logspace(-decades, decades, P)
@@ -307,7 +327,7 @@ def test_results_scale_with_the_response(name, unit):
 @pytest.mark.parametrize("name", CALLS)
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 def test_units_whose_squares_leave_double_precision_give_no_wrong_answer(name, unit):
-    expected = clean_result(name) * (unit if name in IMPUTERS else 1)
+    expected = clean_result(name) * unit ** ((name in IMPUTERS) - (name in FAMILIES))
     try:
         result = CALLS[name](table_for(name) * unit, Y * unit)
     except ValueError as error:
@@ -411,9 +431,19 @@ def test_the_units_of_the_weights_do_not_matter(name, unit):
     assert_close(CALLS[name](FULL, Y, sample_weight=unit * weights), expected)
 
 
-@pytest.mark.parametrize("name", REGRESSIONS)
+@pytest.mark.parametrize("name", [name for name in REGRESSIONS if name != "infer"])
 def test_a_categorical_column_is_its_indicators(name):
     levels = np.array(["<b>", "$x$", "a_b"])[np.arange(N) % 3]
     X = frame(FULL).assign(g=pd.Categorical(levels, ["<b>", "$x$", "a_b"]))
     expected = CALLS[name](np.hstack([FULL, np.eye(3)[np.arange(N) % 3]]), Y + np.arange(N) % 3)
     assert_close(CALLS[name](X, Y + np.arange(N) % 3), expected)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_sparse_matrix_gives_the_dense_result(name):
+    X = np.where(np.abs(FULL) < 0.7, 0, table_for(name))
+    rows, columns = np.nonzero(X)
+    halves = np.tile(X[rows, columns] / 2, 2), (np.tile(rows, 2), np.tile(columns, 2))
+    expected = CALLS[name](X, Y)
+    for form in (sparse.csr_matrix(X), sparse.dok_array(X), sparse.coo_array(halves, X.shape)):
+        assert_close(CALLS[name](form, Y), expected, form.format, tolerance=1e-4)

@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from .._inputs.arrays import check_rows, read_column
 from .._inputs.cells import is_missing
+from .._inputs.tables import check_shape
 from .._util.types import Array, TableLike, VectorLike
 from ._base import CrossValidated
 
@@ -40,6 +41,7 @@ class ImputedLogisticCV(ClassifierMixin, CrossValidated):
         self._check_target(y)
         # As a plain array, the labels are sorted as scikit-learn's scorers expect.
         labels = read_column(y, "y")
+        check_shape(table.shape, "X")
         check_rows(y, len(labels), table, table.shape[0], "y")
         seen = [label for label in dict.fromkeys(labels.tolist()) if not is_missing(label)]
         classes = np.array(seen, dtype=None if labels.dtype == object else labels.dtype)

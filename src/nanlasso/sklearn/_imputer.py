@@ -53,7 +53,8 @@ class ConditionalImputer(TransformerMixin, AcceptsGaps):
             table, findings = review(table)
             self.covariates_ = fitted_model(self.covariates, table, censored=self.censored)
         self._schema: Schema = table.schema
-        empty = [table.schema.feature_names[j] for j in table.schema.empty]
+        censored, names = self.covariates_.censored_columns, table.schema.feature_names
+        empty = [names[j] for j in table.schema.empty if not censored[j]]
         if empty and not getattr(self.covariates, "fitted", False):
             findings.append(f"These columns are empty, and are filled with 0: {quote(empty)}.")
         report(findings)

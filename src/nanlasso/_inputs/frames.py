@@ -180,11 +180,6 @@ class _Polars(Frame):
 class _Arrow(Frame):
     SINGLE, DOUBLE = "float", "double"
 
-    @property
-    def is_matrix(self) -> bool:
-        """Its fields and its schema may carry metadata."""
-        return False
-
     def _column(self, place: int) -> Any:
         return self.native.column(place)
 
@@ -208,4 +203,6 @@ class _Arrow(Frame):
         return self._library.table(columns, schema=self._library.schema(fields, metadata))
 
     def like(self, values: np.ndarray, names: list[str]) -> Any:
-        return self._library.table(list(np.ascontiguousarray(values.T)), names=names)
+        same = self.is_matrix and names == self.names
+        labels = {"schema": self.native.schema} if same else {"names": names}
+        return self._library.table(list(np.ascontiguousarray(values.T)), **labels)

@@ -5,6 +5,7 @@ dictionary become its last level, and one null turns whole-number levels into fl
 """
 
 import sys
+from functools import cached_property
 from typing import Any, Literal
 
 import narwhals.stable.v2 as nw
@@ -24,11 +25,13 @@ class Series:
             self._data = native.array.__arrow_array__()
         elif hasattr(native, "buffers"):
             self._data = sys.modules["pyarrow"].chunked_array([native])
-        self._is_arrow = nw.dependencies.is_pyarrow_chunked_array(self._data)
-        self._is_pandas = hasattr(self._data, "iloc")
-        self._series = nw.from_native(self._data, series_only=True)
+        self._is_arrow, self._is_pandas = hasattr(self._data, "chunks"), hasattr(self._data, "iloc")
 
-    @property
+    @cached_property
+    def _series(self) -> Any:
+        return nw.from_native(self._data, series_only=True)
+
+    @cached_property
     def kind(self) -> Kind:
         dtype = self._series.dtype
         if dtype.is_numeric() or dtype == nw.Boolean:
@@ -49,11 +52,11 @@ class Series:
         return self._levels() if declared else []
 
     def cells(self) -> list[Any]:
-        if self._is_pandas and self.kind == "category":
+        if not self._is_pandas:
+            return self._data.to_pylist() if self._is_arrow else self._data.to_list()
+        if self._data.dtype.name == "category":
             return list(map([*self._levels(), None].__getitem__, self._data.array.codes.tolist()))
-        if self._is_pandas:
-            return self._data.to_numpy(dtype=object).tolist()
-        return self._series.to_list()
+        return self._data.to_numpy(dtype=object).tolist()
 
     def to_numpy(self) -> np.ndarray:
         """Numbers and times as numpy holds them, if it can, and other cells as objects."""
@@ -97,5 +100,5 @@ class Series:
     def _levels(self) -> list[Any]:
         if self._is_arrow:
             return self._data.combine_chunks().dictionary.to_pylist()
-        own = self._is_pandas or self._series.dtype == nw.Enum
-        return list(self._data.dtype.categories) if own else []
+        own = self._is_pandas or self.ordered
+        return self._data.dtype.categories.to_list() if own else []

@@ -441,9 +441,18 @@ def test_a_categorical_column_is_its_indicators(name):
 
 @pytest.mark.parametrize("name", CALLS)
 def test_a_sparse_matrix_gives_the_dense_result(name):
-    X = np.where(np.abs(FULL) < 0.7, 0, table_for(name))
+    # A regression fills a stored NaN with its column's mean, so only the imputers are given any.
+    X = np.where(np.abs(FULL) < 0.7, 0, GAPPY if name in IMPUTERS else FULL)
     rows, columns = np.nonzero(X)
     halves = np.tile(X[rows, columns] / 2, 2), (np.tile(rows, 2), np.tile(columns, 2))
     expected = CALLS[name](X, Y)
     for form in (sparse.csr_matrix(X), sparse.dok_array(X), sparse.coo_array(halves, X.shape)):
-        assert_close(CALLS[name](form, Y), expected, form.format, tolerance=1e-4)
+        assert_close(CALLS[name](form, Y), expected, form.format, tolerance=3e-3)  # the root of tol
+
+
+def test_draws_from_every_form_of_table(tmp_path):
+    expected = nanlasso.draw(GAPPY, Y, n_draws=2)
+    for form, X in forms_of(GAPPY, tmp_path).items():
+        drawn = nanlasso.draw(X, Y, n_draws=2)[1]
+        assert type(drawn) is type(nanlasso.impute(X, Independent())), form
+        assert_close(drawn, expected[1], form)

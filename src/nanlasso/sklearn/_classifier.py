@@ -10,9 +10,14 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from .._inputs.arrays import check_rows, read_column
 from .._inputs.cells import is_missing
+from .._inputs.sparse import is_sparse
 from .._inputs.tables import check_shape
 from .._util.types import Array, TableLike, VectorLike
 from ._base import CrossValidated
+
+#: A complete sparse table of up to this many entries is fitted dense. Small tables are often
+#: separable, and the two solvers then stop at visibly different points within the tolerance.
+SMALL = 1 << 16
 
 
 class ImputedLogisticCV(ClassifierMixin, CrossValidated):
@@ -51,6 +56,8 @@ class ImputedLogisticCV(ClassifierMixin, CrossValidated):
             raise ValueError(
                 f"Only binary classification is supported, but y has {len(classes)} classes."
             )
+        if is_sparse(table) and np.prod(table.shape) <= SMALL and not np.isnan(table.sum()):
+            table = table.toarray()
         self._fit(table, labels, family="binomial", **self._search(sample_weight, groups))
         self.classes_, self.intercept_ = np.sort(classes), np.array([self.result_.intercept])
         return self

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nanlasso._util.linalg import cholesky, cross_product, inverse_from, orthonormal, product
+from nanlasso._util.linalg import cholesky, cross_product, inverse, inverse_from, product
 
 random = np.random.default_rng(0).standard_normal
 
@@ -38,8 +38,7 @@ def test_cross_products(shape):
     np.testing.assert_allclose(cross_product(A), A.T @ A, atol=1e-9)
 
 
-def test_a_tall_basis_is_orthonormal_even_for_dependent_columns():
-    A = random((9001, 3)) @ random((3, 7))
-    Q = orthonormal(A)
-    np.testing.assert_allclose(Q.T @ Q, np.eye(7), atol=1e-12)
-    np.testing.assert_allclose(Q @ (Q.T @ A), A, atol=1e-10)
+@pytest.mark.parametrize("p", [1, 30, 400])
+def test_the_inverse_is_right_by_either_route(p):
+    A = random((2 * p, p))
+    np.testing.assert_allclose(inverse(A.T @ A) @ (A.T @ A), np.eye(p), atol=1e-9)

@@ -50,15 +50,8 @@ def cross_product(A: np.ndarray) -> np.ndarray:
 
 def cholesky(matrix: np.ndarray) -> np.ndarray:
     """The lower-triangular L with L L' = matrix, in C order."""
-    potrf: Any = lapack.get_lapack_funcs("potrf", [matrix])
     p = len(matrix)
     L = np.zeros((p, p), matrix.dtype)
-
-    def corner(part: slice) -> None:
-        left = L[part, : part.start]
-        L[part, part], failed = potrf(matrix[part, part] - left @ left.T, lower=True)
-        if failed:
-            raise np.linalg.LinAlgError("The covariate model's matrix is not positive definite.")
 
     def below(rows: slice) -> None:
         rows, done = slice(part.stop + rows.start, part.stop + rows.stop), slice(part.start)
@@ -66,7 +59,8 @@ def cholesky(matrix: np.ndarray) -> np.ndarray:
         triangular.solve(L[part, part], L[rows, part], right=True, transposed=True)
 
     for part in row_blocks(p, 1, PANEL):
-        corner(part)
+        left = L[part, : part.start]
+        L[part, part] = _factor(matrix[part, part] - left @ left.T)
         parallel_map(below, _pieces(p - part.stop, 2 * (p - part.stop) * part.stop * PANEL))
     return L
 
@@ -87,6 +81,25 @@ def inverse_from(L: np.ndarray) -> np.ndarray:
     return out
 
 
+def inverse(matrix: np.ndarray) -> np.ndarray:
+    """Of a symmetric matrix, or LinAlgError unless that is positive definite."""
+    if len(matrix) > 2 * PANEL:
+        return inverse_from(cholesky(matrix))
+    potri: Any = lapack.get_lapack_funcs("potri", [matrix])
+    lower = potri(_factor(matrix), lower=True)[0]
+    full = lower + lower.T
+    full.flat[:: len(full) + 1] /= 2
+    return full
+
+
+def _factor(matrix: np.ndarray) -> np.ndarray:
+    potrf: Any = lapack.get_lapack_funcs("potrf", [matrix])
+    L, failed = potrf(matrix, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError("The covariate model's matrix is not positive definite.")
+    return L
+
+
 def principal_rows(A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The eigenvalues of A'A above rounding, and orthogonal rows B with B'B = A'A.
 
@@ -102,16 +115,6 @@ def principal_rows(A: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     B = B[first:]
     B *= np.copysign(1, B.sum(axis=1, keepdims=True))
     return values[first:], np.ascontiguousarray(B)
-
-
-def orthonormal(A: np.ndarray) -> np.ndarray:
-    """Q in A = Q R. A tall A is factorised by blocks that stay in cache, and then their R's are."""
-    blocks = even_blocks(len(A), 1, max(2048, 8 * A.shape[1]))
-    if len(blocks) == 1:
-        return np.linalg.qr(A)[0]
-    parts = parallel_map(lambda rows: np.linalg.qr(A[rows]), blocks)
-    turns = np.split(np.linalg.qr(np.vstack([R for _, R in parts]))[0], len(parts))
-    return np.vstack([Q @ turn for (Q, _), turn in zip(parts, turns, strict=True)])
 
 
 def _pieces(length: int, flops: float) -> list[slice]:

@@ -11,12 +11,12 @@ from ._fitted.gaussian import FittedGaussian
 from ._graphs.adjacency import graph_of, read_adjacency
 from ._graphs.em import Propose, fit_precision
 from ._graphs.parents import in_band, in_graph
+from ._graphs.plugin import fit_plugin
 from ._graphs.sample import Sample
 from ._graphs.search import Proposer
-from ._laws.plugin import fit_plugin
 from ._laws.sparse import SparseLaw
 
-#: Gaps are solved to this relative residual, which is far below the error of the estimate.
+#: Rows are solved to this relative residual, which is far below the error of the estimate.
 TOLERANCE = 1e-6
 
 
@@ -28,7 +28,7 @@ class Graph(CovariateModel):
     learned. After `fit`, `adjacency` is the graph in all three cases, as a boolean CSR array.
 
     The default estimator fits a positive-definite precision. `estimator="plugin"` is the paper's
-    Algorithm 1, for a given graph or band. `n_regularized` then counts the gaps of the fitted
+    Algorithm 1, for a given graph or band. `n_regularized` then counts the entries of the fitted
     table for which it had to depart from the printed formula.
     """
 

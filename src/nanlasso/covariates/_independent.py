@@ -39,7 +39,7 @@ class IndependentLaw(Law):
 
 
 class Independent(CovariateModel):
-    """Independent columns: each gap gets its column's mean."""
+    """Independent columns: each missing entry gets its column's mean."""
 
     @property
     def _guarded(self) -> bool:

@@ -7,11 +7,11 @@ neighbours is padded with an identity matrix.
 
 import numpy as np
 
-from libc.math cimport log, sqrt
+from libc.math cimport isfinite, log, sqrt
 from libc.string cimport memset
 
-from ..common.blas cimport real
-from .gaps cimport vectorised
+from ..common.blas cimport dot, real
+from .gaps cimport list_missing, vectorised
 from .lanes cimport DOUBLE_PACKS, aligned, double_pack
 
 ctypedef double_pack[DOUBLE_PACKS] Lanes
@@ -210,3 +210,49 @@ def condition(
                     diagonals[top + lane, columns[lane * b.stride + j]] = (
                         (<double*>b.L[j * b.stride + j])[lane]
                     )
+
+
+cdef void load_row(
+    Batch* b, Py_ssize_t lane, const double* K, Py_ssize_t p, double* z,
+) noexcept nogil:
+    """Take z's pattern, set z_M = 0, and put -K_M. z in one lane of x."""
+    cdef Py_ssize_t a
+    cdef Py_ssize_t* M = b.columns + lane * b.stride
+    b.sizes[lane] = list_missing(p, z, M)
+    for a in range(b.sizes[lane]):
+        z[M[a]] = 0
+    for a in range(b.sizes[lane]):
+        (<double*>b.x[a])[lane] = -dot(p, K + M[a] * p, z)
+
+
+def fill(const double[:, ::1] K, double[:, ::1] Z, const Py_ssize_t[::1] rows, Py_ssize_t longest):
+    """Solve K_MM z_M = -K_MO z_O for the NaN of these rows, without looking for shared patterns.
+
+    The rows must come in order of their number of NaN, of which `longest` is the greatest. Returns
+    whether every K_MM was positive definite.
+    """
+    cdef Py_ssize_t p = K.shape[0], n = rows.shape[0], top, n_lanes, lane, a
+    cdef bint definite = True
+    cdef Batch b
+    b.stride = (longest + 4) | 1
+    cdef Py_ssize_t[::1] columns = np.empty(8 * b.stride, np.intp)
+    cdef double[:, ::1] room = np.zeros((b.stride * b.stride + b.stride + 1, 8))
+    b.columns, b.x = &columns[0], <Lanes*>aligned(&room[0, 0])
+    b.L = b.x + b.stride
+    with nogil:
+        for top in range(0, n, 8):
+            n_lanes = min(8, n - top)
+            memset(b.x, 0, b.stride * sizeof(Lanes))
+            memset(b.sizes, 0, sizeof(b.sizes))
+            for lane in range(n_lanes):
+                load_row(&b, lane, &K[0, 0], p, &Z[rows[top + lane], 0])
+            b.size = b.sizes[n_lanes - 1]
+            for lane in range(8):
+                gather(&b, lane, &K[0, 0], p)
+            factorise(b)
+            substitute(b)
+            for lane in range(n_lanes):
+                definite &= isfinite((<double*>b.L[(b.size - 1) * (b.stride + 1)])[lane]) != 0
+                for a in range(b.sizes[lane]):
+                    Z[rows[top + lane], columns[lane * b.stride + a]] = (<double*>b.x[a])[lane]
+    return definite

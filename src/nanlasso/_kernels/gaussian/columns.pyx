@@ -1,4 +1,4 @@
-"""Passes over a block of rows with gaps: column moments, and the change of units."""
+"""Passes over a block of incomplete rows: column moments, and the change of units."""
 
 import numpy as np
 

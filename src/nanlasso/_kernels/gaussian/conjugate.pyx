@@ -1,7 +1,7 @@
-"""Conjugate gradients on K_MM x = b_M for a block of rows at once, each with its own gaps M.
+"""Conjugate gradients on K_MM x = b_M for a block of rows at once, each with its own pattern M.
 
 The caller multiplies all the rows' directions by K in one matrix product. Everything else touches
-only the gaps, which are packed row after row.
+only the missing entries, which are packed row after row.
 """
 
 import numpy as np

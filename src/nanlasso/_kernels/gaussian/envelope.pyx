@@ -1,7 +1,7 @@
 """Conditional means under a precision K whose entries lie near its diagonal, eight rows at once.
 
 Row k of the envelope runs from column `first[k]` to the diagonal, and its entry j is at
-`start[k] + j`. The factor of K_MM stays within it, whatever the gaps M.
+`start[k] + j`. The factor of K_MM stays within it, whatever the pattern M.
 """
 
 import numpy as np
@@ -34,7 +34,7 @@ cdef vectorised load(Envelope e, const Lanes* z, Lanes* b) noexcept nogil:
 
 
 cdef vectorised eliminate(
-    Envelope e, const Lanes* gap, Lanes* L, Lanes* w, Lanes* x,
+    Envelope e, const Lanes* lost, Lanes* L, Lanes* w, Lanes* x,
 ) noexcept nogil:
     """K_MM = L D L' and x = L^-1 x. L's diagonal holds 1 / D, and 0 for an observed node."""
     cdef Py_ssize_t i, j, k, h
@@ -44,12 +44,12 @@ cdef vectorised eliminate(
     for k in range(e.size):
         L_k = L + e.start[k]
         for h in range(DOUBLE_PACKS):
-            pivot[h], own[h] = e.K[e.start[k] + k] * gap[k][h] + (1 - gap[k][h]), x[k][h]
+            pivot[h], own[h] = e.K[e.start[k] + k] * lost[k][h] + (1 - lost[k][h]), x[k][h]
         for j in range(e.first[k], k):
             # w_j = L_kj D_j = K_kj - sum of w_i L_ji over i < j
             L_j = L + e.start[j]
             for h in range(DOUBLE_PACKS):
-                entry[h] = e.K[e.start[k] + j] * gap[k][h]
+                entry[h] = e.K[e.start[k] + j] * lost[k][h]
             for i in range(max(e.first[k], e.first[j]), j):
                 for h in range(DOUBLE_PACKS):
                     entry[h] -= w[i][h] * L_j[i][h]
@@ -58,7 +58,7 @@ cdef vectorised eliminate(
                 pivot[h] -= entry[h] * L_k[j][h]
                 own[h] -= L_k[j][h] * x[j][h]
         for h in range(DOUBLE_PACKS):
-            L_k[k][h], x[k][h] = gap[k][h] / pivot[h], own[h]
+            L_k[k][h], x[k][h] = lost[k][h] / pivot[h], own[h]
 
 
 cdef vectorised substitute(Envelope e, const Lanes* L, Lanes* x) noexcept nogil:
@@ -82,13 +82,13 @@ def fill(
     cdef Envelope e = Envelope(p, &first[0], &start[0], &K[0])
     cdef double[:, ::1] room = np.empty((3 * p + K.shape[0] + 1, 8))
     cdef Lanes* z = <Lanes*>aligned(&room[0, 0])
-    cdef Lanes* gap = z + p
+    cdef Lanes* lost = z + p
     cdef Lanes* x = z + 2 * p
     cdef Lanes* L = z + 3 * p
     with nogil:
         for top in range(0, n, 8):
-            read_lanes(&Z[top, 0], n - top, p, <double*>z, <double*>gap)
+            read_lanes(&Z[top, 0], n - top, p, <double*>z, <double*>lost)
             load(e, z, x)
-            eliminate(e, gap, L, z, x)
+            eliminate(e, lost, L, z, x)
             substitute(e, L, x)
             write_lanes(<double*>x, n - top, p, &Z[top, 0])

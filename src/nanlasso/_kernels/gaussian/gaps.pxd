@@ -1,4 +1,4 @@
-# Tests for NaN without a branch, which random gaps would mispredict.
+# Tests for NaN without a branch, which random missing entries would mispredict.
 
 from libc.math cimport isnan
 from libc.stdint cimport int64_t
@@ -20,10 +20,12 @@ cdef inline double or_else(double x, double otherwise) noexcept nogil:
     return first.value
 
 
-cdef inline Py_ssize_t list_gaps(Py_ssize_t p, const double* z, Py_ssize_t* gaps) noexcept nogil:
-    """Write the places of z's NaN to `gaps`, which has room for p, and return their number."""
+cdef inline Py_ssize_t list_missing(
+    Py_ssize_t p, const double* z, Py_ssize_t* places,
+) noexcept nogil:
+    """Write the places of z's NaN to `places`, which has room for p, and return their number."""
     cdef Py_ssize_t j, count = 0
     for j in range(p):
-        gaps[count] = j  # and then kept or not
+        places[count] = j  # and then kept or not
         count += isnan(z[j]) != 0
     return count

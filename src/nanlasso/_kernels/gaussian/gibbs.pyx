@@ -1,4 +1,4 @@
-"""Draws for the gaps of a table, under the regressions z = c + B z + e with noise variances d.
+"""Draws for missing entries, under the regressions z = c + B z + e with noise variances d.
 
 Z holds one float32 column of the data in each of its rows, so that every step is a vector loop.
 Given the rest of its row, z_j has precision K_jj = 1 / d_j + sum of B_kj^2 / d_k over its children
@@ -40,10 +40,10 @@ cdef vectorised residual(
 
 
 cdef vectorised draw(
-    Py_ssize_t n, Links children, Py_ssize_t j, const double* weight, const unsigned char* gap,
+    Py_ssize_t n, Links children, Py_ssize_t j, const double* weight, const unsigned char* lost,
     const float* normals, float* z, float* E,
 ) noexcept nogil:
-    """Redraw the gaps of z, which is column j, and update the residuals E, n for each column."""
+    """Redraw what z, or column j, is missing, and update the residuals E, n for each column."""
     cdef Py_ssize_t i, k, edge
     cdef double precision = weight[j]
     cdef float coef = -weight[j], variance, spread
@@ -58,7 +58,7 @@ cdef vectorised draw(
             move[i] += coef * E[k * n + i]
     variance, spread = 1 / precision, 1 / sqrt(precision)
     for i in range(n):
-        move[i] = gap[i] * (variance * move[i] + spread * normals[i])
+        move[i] = lost[i] * (variance * move[i] + spread * normals[i])
     for i in range(n):
         z[i] += move[i]
         E[j * n + i] += move[i]

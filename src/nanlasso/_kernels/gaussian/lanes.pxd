@@ -1,6 +1,6 @@
 # Several rows side by side, each in its own lane of a vector: 8 in float64, or 16 in float32.
 #
-# Every lane takes the same steps over all the columns, and a mask of its gaps does the rest. That
+# Every lane takes the same steps over all the columns, and a mask of its NaN does the rest. That
 # is more arithmetic than a search for each row's components, but no branch depends on the data.
 # One column's lanes fill a cache line, and `h` runs over the processor's vectors in that line.
 
@@ -21,9 +21,9 @@ cdef inline void* aligned(void* room) noexcept nogil:
 
 
 cdef inline vectorised read_lanes(
-    const double* Z, Py_ssize_t n, Py_ssize_t p, real* z, real* gap,
+    const double* Z, Py_ssize_t n, Py_ssize_t p, real* z, real* lost,
 ) noexcept nogil:
-    """Put the first of n rows side by side, with 0 for NaN and 1 in `gap` there.
+    """Put the first of n rows side by side, with 0 for NaN and 1 in `lost` there.
 
     The last row stands in for any that are short.
     """
@@ -37,14 +37,14 @@ cdef inline vectorised read_lanes(
             z[j * lanes + lane] = rows[lane][j]
     for j in range(p * lanes):
         value = z[j]
-        gap[j] = 0 if value == value else 1
+        lost[j] = 0 if value == value else 1
         z[j] = value if value == value else 0
 
 
 cdef inline vectorised write_lanes(
     const real* x, Py_ssize_t n, Py_ssize_t p, double* Z,
 ) noexcept nogil:
-    """Fill the gaps of the first of n rows, from a tile of x that stays in cache."""
+    """Fill the missing entries of the first of n rows, from a tile of x that stays in cache."""
     cdef Py_ssize_t left, j, lane, lanes = 64 // sizeof(real)
     for left in range(0, p, 128):
         for lane in range(min(lanes, n)):

@@ -10,7 +10,7 @@ from .blanket cimport search_blanket
 cdef enum:
     # A search that finds this many nodes is given up.
     LARGEST_SEARCH = 512
-    # Each gap is then imputed from the observed ones among this many nearest nodes.
+    # Each missing entry is then imputed from the observed ones among this many nearest nodes.
     NEAREST = 64
 
 
@@ -26,8 +26,8 @@ cdef class Blankets:
     cdef bint is_square
     cdef double error
     cdef unsigned char[::1] observed, seen, done
-    cdef Py_ssize_t[::1] found, gaps, blanket
-    cdef Py_ssize_t n_gaps, size
+    cdef Py_ssize_t[::1] found, places, blanket
+    cdef Py_ssize_t n_missing, size
     # R'R = S_BB, plus a ridge if `regularized`
     cdef double[::1] R, u, v
     cdef bint regularized
@@ -36,12 +36,12 @@ cdef class Blankets:
         self.indptr, self.indices, self.table = indptr, indices, table
         self.is_square, self.error = is_square, error
         self.observed, self.seen, self.done = np.zeros((3, len(table)), np.uint8)
-        self.found, self.gaps, self.blanket = np.empty((3, LARGEST_SEARCH), np.intp)
+        self.found, self.places, self.blanket = np.empty((3, LARGEST_SEARCH), np.intp)
         self.u, self.v = np.empty((2, LARGEST_SEARCH))
         self.R = np.empty(min(len(table), LARGEST_SEARCH) ** 2)
 
     def fill(self, double[::1] z, double[::1] variances):
-        """Fill one row and its gaps' variances. Returns the number of gaps that needed help."""
+        """Fill one row and its variances. Returns how many entries were regularised."""
         cdef Py_ssize_t j, a, k, count = 0
         cdef double explained
         with nogil:
@@ -53,10 +53,10 @@ cdef class Blankets:
                     for a in range(self.size):
                         self.u[a] = z[self.blanket[a]]
                     self.whiten(&self.u[0])
-                    for a in range(self.n_gaps):
-                        k = self.gaps[a]
+                    for a in range(self.n_missing):
+                        k = self.places[a]
                         self.link(k)
-                        # A share above 1 is noise in S, and would give a wild value.
+                        # A share above 1 is noise in S, and would give an absurd value.
                         explained = dot(self.size, &self.v[0], &self.v[0])
                         z[k] = dot(self.size, &self.v[0], &self.u[0]) / max(explained, 1)
                         variances[k] = max(1 - explained, 0)
@@ -71,23 +71,23 @@ cdef class Blankets:
         return dot(self.table.shape[1], &self.table[i, 0], &self.table[j, 0])
 
     cdef void prepare(self, Py_ssize_t node) noexcept nogil:
-        """Find the gaps that share a blanket with `node`, and factorise that blanket's matrix."""
+        """Find the component of `node`, and factorise the matrix of its blanket."""
         cdef Py_ssize_t a, j, count = search_blanket(
             &self.indptr[0], &self.indices[0], &self.observed[0], node, LARGEST_SEARCH,
             &self.seen[0], &self.found[0],
         )
         cdef bint whole = count < LARGEST_SEARCH
         cdef double ridge = 0
-        self.n_gaps = self.size = 0
+        self.n_missing = self.size = 0
         for a in range(count if whole else NEAREST):
             j = self.found[a]
             if self.observed[j]:
                 self.blanket[self.size] = j
                 self.size += 1
             elif whole or a == 0:
-                self.gaps[self.n_gaps], self.done[j] = j, True
-                self.n_gaps += 1
-        # An eigenvalue below the error of S is noise, and inverting it gives a wild value.
+                self.places[self.n_missing], self.done[j] = j, True
+                self.n_missing += 1
+        # An eigenvalue below the error of S is noise, and inverting it gives an absurd value.
         if not self.factorize(-self.error):
             ridge = self.error * sqrt(self.size)
             while not self.factorize(ridge):
@@ -109,9 +109,9 @@ cdef class Blankets:
         if self.size:
             trsv(True, self.size, &self.R[0], self.size, x)
 
-    cdef void link(self, Py_ssize_t gap) noexcept nogil:
-        """v = R'^-1 S_B,gap"""
+    cdef void link(self, Py_ssize_t node) noexcept nogil:
+        """v = R'^-1 S_Bj"""
         cdef Py_ssize_t a
         for a in range(self.size):
-            self.v[a] = self.covariance(gap, self.blanket[a])
+            self.v[a] = self.covariance(node, self.blanket[a])
         self.whiten(&self.v[0])

@@ -7,7 +7,7 @@ from .component cimport (
     LARGEST_FACTOR, OBSERVED, UNSEEN, Component, allocate, factorize_row, gather, mark, release,
     reserve_factor, substitute,
 )
-from .gaps cimport list_gaps
+from .gaps cimport list_missing
 from .iteration cimport iterate
 
 cdef enum:
@@ -19,7 +19,7 @@ cdef enum:
 cdef int check(int status) except -1 nogil:
     """Raise the error that a Status stands for, if any."""
     if status == OUT_OF_MEMORY:
-        raise MemoryError("There is not enough memory to solve for a row's gaps.")
+        raise MemoryError("There is not enough memory to solve for a row's missing entries.")
     if status == NOT_POSITIVE_DEFINITE:
         raise ValueError("The precision is not positive definite, or is too nearly singular.")
     return 0
@@ -50,18 +50,18 @@ cdef int solve(Component* c) noexcept nogil:
 
 
 cdef int impute_row(Component* c, Py_ssize_t p, double* z) noexcept nogil:
-    cdef Py_ssize_t* gaps = c.spare_indices
-    cdef Py_ssize_t j, h, g, n_gaps = list_gaps(p, z, gaps)
+    cdef Py_ssize_t* places = c.spare_indices
+    cdef Py_ssize_t j, h, g, n_missing = list_missing(p, z, places)
     cdef int status
     for j in range(p):
         c.place[j] = OBSERVED
-    for g in range(n_gaps):
-        c.place[gaps[g]], z[gaps[g]] = UNSEEN, 0
-    if n_gaps == p:
+    for g in range(n_missing):
+        c.place[places[g]], z[places[g]] = UNSEEN, 0
+    if n_missing == p:
         return SOLVED
-    for g in range(n_gaps):
-        if c.place[gaps[g]] == UNSEEN:
-            gather(c, gaps[g], z)
+    for g in range(n_missing):
+        if c.place[places[g]] == UNSEEN:
+            gather(c, places[g], z)
             status = solve(c)
             if status != SOLVED:
                 return status

@@ -1,6 +1,6 @@
 """Conditional means under a well-conditioned sparse precision, sixteen rows at once in float32.
 
-With K scaled to A = I + L + L', conjugate gradients solve B y = (I + L)^-1 b on the gaps, for
+With K scaled to A = I + L + L', conjugate gradients solve B y = (I + L)^-1 b on M, for
 B = (I + L)^-1 A (I + L')^-1, and then x = (I + L')^-1 y. That is preconditioning by symmetric
 Gauss-Seidel, in Eisenstat's form, where a step reads A only once.
 """
@@ -24,7 +24,7 @@ cdef struct System:
     const float* values
     # The root of K's diagonal.
     const float* root
-    Lanes* gap
+    Lanes* lost
 
 
 cdef inline void subtract(
@@ -50,7 +50,7 @@ cdef vectorised begin(System A, Lanes* z, Lanes* r, Lanes* size) noexcept nogil:
             total[h] = z[j][h]
         subtract(&A, A.indptr[j], A.indptr[j + 1], 1, z, total)
         for h in range(FLOAT_PACKS):
-            r[j][h] = total[h] * A.gap[j][h]
+            r[j][h] = total[h] * A.lost[j][h]
             z[j][h] += r[j][h]  # which gives later rows their term in L r
             size[0][h] += r[j][h] * r[j][h]
 
@@ -66,7 +66,7 @@ cdef vectorised turn(
             d[j][h] = total[h] = r[j][h] + keep[0][h] * d[j][h]
         subtract(&A, A.indptr[j + 1] - 1, A.middle[j], -1, t, total)
         for h in range(FLOAT_PACKS):
-            t[j][h] = total[h] * A.gap[j][h]
+            t[j][h] = total[h] * A.lost[j][h]
 
 
 cdef vectorised multiply(
@@ -80,7 +80,7 @@ cdef vectorised multiply(
             total[h] = d[j][h] - t[j][h]
         subtract(&A, A.indptr[j], A.middle[j], 1, u, total)
         for h in range(FLOAT_PACKS):
-            u[j][h] = total[h] * A.gap[j][h]
+            u[j][h] = total[h] * A.lost[j][h]
             curvature[0][h] += d[j][h] * (t[j][h] + u[j][h])
 
 
@@ -148,7 +148,7 @@ def fill(
     cdef float[16] size
     with nogil:
         for top in range(0, n, 16):
-            read_lanes(&Z[top, 0], n - top, p, <float*>x, <float*>A.gap)
+            read_lanes(&Z[top, 0], n - top, p, <float*>x, <float*>A.lost)
             memset(size, 0, sizeof(size))
             begin(A, x, r, <Lanes*>size)
             descend(A, tolerance, max_steps, size, r, x, x + 3 * p)

@@ -1,4 +1,4 @@
-"""Conditional variances under a sparse precision K: diag(K_CC^-1) for each component C of gaps."""
+"""Conditional variances under a sparse precision K: diag(K_CC^-1) for each component C of M."""
 
 from libc.math cimport NAN
 
@@ -63,7 +63,7 @@ cdef int by_factor(Component* c, Watch* watch, double* out) except -1 nogil:
 
 
 cdef int by_solves(Component* c, Watch* watch, double* out) except -1 nogil:
-    """One solve for each gap, where the factor would not fit in memory."""
+    """One solve for each missing entry, where the factor would not fit in memory."""
     cdef Py_ssize_t h, t
     for h in range(c.size):
         for t in range(c.size):

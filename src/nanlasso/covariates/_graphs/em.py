@@ -1,8 +1,8 @@
-"""A sparse positive-definite precision from data with gaps, by stochastic EM.
+"""A sparse positive-definite precision from incomplete data, by stochastic EM.
 
 Each column is regressed on a few earlier ones: z = c + B z + e, with independent noise of
 variance d. The precision K = (I - B)' diag(d)^-1 (I - B) is then positive definite whatever the
-data. The regressions alternate with a Gibbs sweep that redraws the gaps.
+data. The regressions alternate with a Gibbs sweep that redraws the missing entries.
 """
 
 from collections.abc import Callable
@@ -85,7 +85,7 @@ def fit_precision(sample: Sample, propose: Propose) -> tuple[Array, Array, "csr_
             break
 
     # All rows then take part, which is efficient.
-    mean, variance, fit = chain.average(parents, min(round(3 / a**2), 20))
+    mean, variance, fit = chain.average(parents, min(round(3 / a**2), rounds + rounds // 3))
     if sample.is_informative():
         mean, variance, fit = chain.settle(mean, fit, 10 * TOLERANCE)
         chosen = chain.choose(chain.either_way(propose(fit.parents)))
@@ -100,7 +100,7 @@ def fit_precision(sample: Sample, propose: Propose) -> tuple[Array, Array, "csr_
 
 
 class _Chain:
-    """The state of the iteration. The current draws are in the sample's gaps."""
+    """The state of the iteration. The current draws are in the sample's missing entries."""
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
@@ -113,7 +113,7 @@ class _Chain:
         self.normals = self.random.standard_normal(sample.Z.shape[1] + (1 << 15), np.float32)
 
     def step(self, candidates: Candidates) -> Candidates:
-        """Choose and fit parents on the observed rows, redraw the gaps, and return the parents."""
+        """Choose and fit parents on the observed rows, redraw the rest, and return the parents."""
         fit = self.choose(candidates)
         self.redraw(fit)
         return fit.parents

@@ -13,13 +13,13 @@ from ..._util.threads import even_blocks, parallel_map, row_blocks
 from ..._util.types import Mask
 from .._training import dependence
 
-#: Small tables are repeated up to this many rows, so that each gap is drawn several times.
+#: Small tables are repeated up to this many rows, which gives a missing entry several draws.
 FEWEST_ROWS = 512
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Standardised data with one column in each row of `Z`. Gaps start at 0, and hold draws later.
+    """Standardised data with one column in each row of `Z`, and 0 or a draw where missing.
 
     The data's rows are sorted by their length, and `keys` ranks its columns by their contents.
     Whatever is random or tied follows these, so no result depends on the table's own order.
@@ -34,27 +34,27 @@ class Sample:
     def of(cls, X: np.ndarray, moments: Moments, columns: np.ndarray) -> Self:
         X, index = sample_rows(X), subset(columns, X.shape[1])
         values = np.empty((len(X), len(columns)), dtype=np.float32)
-        gaps = np.empty(values.shape, dtype=bool)
+        lost = np.empty(values.shape, dtype=bool)
 
         def read(rows: slice) -> np.ndarray:
             block = values[rows]
             block[...] = standardised(X[rows], moments.mean, moments.scale, index)
-            np.isnan(block, out=gaps[rows])
+            np.isnan(block, out=lost[rows])
             np.add(np.fmax(block, 0), np.fmin(block, 0), out=block)  # both ignore NaN
             return np.square(block).sum(axis=1, dtype=np.float64)
 
         length = np.concatenate(parallel_map(read, row_blocks(*values.shape)))
         rows = np.argsort(length, kind="stable")
-        rows = rows[~np.all(gaps, axis=1)[rows]] if length.any() else rows
+        rows = rows[~np.all(lost, axis=1)[rows]] if length.any() else rows
         copies = max(1, min(-(-FEWEST_ROWS // len(rows)), (1 << 21) // (len(rows) * len(columns))))
-        rows = np.tile(rows, copies if gaps.any() else 1)
-        Z, missing = (_transposed(table, rows) for table in (values, gaps))
+        rows = np.tile(rows, copies if lost.any() else 1)
+        Z, missing = (_transposed(table, rows) for table in (values, lost))
         keys = np.argsort(np.argsort(Z @ np.linspace(-1, 1, len(rows), dtype=np.float32)))
-        return cls(Z, missing, copies if gaps.any() else 1, keys)
+        return cls(Z, missing, copies if lost.any() else 1, keys)
 
     @cached_property
     def rate(self) -> np.ndarray:
-        """Each column's share of gaps."""
+        """Each column's share of missing entries."""
         return self.missing.view(np.uint8).sum(axis=1, dtype=np.uint32) / self.missing.shape[1]
 
     def is_informative(self) -> bool:

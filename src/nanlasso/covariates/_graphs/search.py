@@ -21,14 +21,10 @@ FALSE_DISCOVERY_RATE = 0.1
 #: Rows are left out of the search for correlations until it costs no more than this.
 SEARCH_FLOPS = 1e11
 SEARCH_ROWS = 256
-#: A search that costs less than this is repeated as the gaps fill in: after rounds 1, 2, 4 and 8.
-CHEAP_SEARCH = 5e9
-TILE = 512
+#: Correlations are found in tiles of this size, and in an ordered table within this window.
+TILE, WINDOW = 512, 1536
 #: Columns this close in the table are candidates, if the table's order means something.
 BAND = 16
-#: A short lag that this share of the columns takes in the first round is given to them all.
-COMMON_SHARE = 0.1
-LONGEST_COMMON_LAG = 5
 #: The price of an edge that is at most two steps away in the last round's graph.
 NEARBY_PRICE = 5.0
 
@@ -38,15 +34,19 @@ class Proposer:
 
     def __init__(self, sample: Sample) -> None:
         self.sample = sample
-        self.information, self.n = _correlated(sample)
-        self.price = self._price(min(_discoveries(self.information, self.n), len(sample.Z)))
-        self.round = self.bandwidth = 0
-        self.in_order = _follows_column_order(sample, self.information, self.price / self.n)
+        p = len(sample.Z)
+        # In a very wide table whose order matters, the search need not look far.
+        for reach in [WINDOW, p] if p > 4 * WINDOW else [p]:
+            self.information, self.n = _correlated(sample, reach)
+            self.price = self._price(min(_discoveries(self.information, self.n), p))
+            self.in_order = _follows_column_order(sample, self.information, self.price / self.n)
+            if self.in_order:
+                break
 
     def __call__(self, parents: Candidates | None) -> Candidates:
         p = len(self.sample.Z)
         if parents is not None:
-            self._learn_from(parents)
+            self.price = self._price(parents.indptr[-1])
         rank = np.arange(p) if self.in_order else self._ranks()
         offers = [(self.information, self.price)]
         if self.in_order:
@@ -60,15 +60,7 @@ class Proposer:
         inverses: Any = (earlier(pairs, rank) / price for pairs, price in offers)
         prices = reduce(lambda a, b: a.maximum(b), inverses)
         prices.data = 1 / prices.data
-        return Candidates.of(np.argsort(rank), prices + in_band(p, self.bandwidth).matrix())
-
-    def _learn_from(self, parents: Candidates) -> None:
-        self.round += 1
-        self.price = self._price(parents.indptr[-1])
-        if self.round == 1 and self.in_order:
-            self.bandwidth = _common_lags(parents)
-        if self.round.bit_count() == 1 and _search_flops(self.sample) < CHEAP_SEARCH:
-            self.information, _ = _correlated(self.sample)
+        return Candidates.of(np.argsort(rank), prices)
 
     def _ranks(self) -> np.ndarray:
         """An order that follows the correlations which are worth an edge, the strongest first."""
@@ -111,25 +103,15 @@ def _follows_column_order(sample: Sample, information: "csr_array", threshold: f
     return bool(nearly_best.mean() > 0.5 and (near > far).mean() > 0.7)
 
 
-def _common_lags(parents: Candidates) -> int:
-    """The width of the band in which every lag gave many columns a parent."""
-    entries = parents.matrix().tocoo()
-    counts = np.bincount(entries.row - entries.col, minlength=BAND)[1 : LONGEST_COMMON_LAG + 1]
-    return int(np.cumprod(counts > COMMON_SHARE * entries.shape[0]).sum())
-
-
-def _search_flops(sample: Sample) -> float:
-    return float(len(sample.Z)) ** 2 * sample.n_rows
-
-
-def _correlated(sample: Sample) -> tuple["csr_array", int]:
-    """Each column's strongest correlations, and the number of rows behind them.
+def _correlated(sample: Sample, reach: int) -> tuple["csr_array", int]:
+    """Each column's strongest correlations within about `reach`, and the number of rows used.
 
     The result is symmetric, and holds -log(1 - r^2). No p x p array is made.
     """
     from scipy.sparse import csr_array
 
-    stride = min(np.ceil(_search_flops(sample) / SEARCH_FLOPS), sample.n_rows // SEARCH_ROWS)
+    flops = float(len(sample.Z)) ** 2 * sample.n_rows
+    stride = min(np.ceil(flops / SEARCH_FLOPS), sample.n_rows // SEARCH_ROWS)
     Z = sample.Z[:, : sample.n_rows : max(int(stride), 1)]
     p, n = Z.shape
     unit = np.empty((p, n), np.float32)
@@ -151,7 +133,7 @@ def _correlated(sample: Sample) -> tuple["csr_array", int]:
         with lock:
             neighbours.keep_strongest(tile, top, left, strength, neighbour, weakest)
 
-    parallel_map(search, [(i, i + d) for d in range(0, p, TILE) for i in range(0, p - d, TILE)])
+    parallel_map(search, [(i, i + d) for d in range(0, reach, TILE) for i in range(0, p - d, TILE)])
     found = strength > 0
     information = -np.log1p(-np.minimum(strength[found].astype(np.float64) ** 2, 1 - 1e-6))
     indptr = np.append(0, np.cumsum(found.sum(axis=1)))

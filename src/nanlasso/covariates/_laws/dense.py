@@ -5,11 +5,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..._util.linalg import cholesky, inverse_from
+from ..._kernels.gaussian import batched
+from ..._util.linalg import cholesky, inverse
 from ..._util.types import Array, Mask
 from ..._util.validation import require_array
 from .base import Law, without_gaps
-from .patterns import Patterns
+from .patterns import Patterns, require_definite, row_counts
+
+#: A pattern up to this size is factorised sooner than it is matched with others.
+SHORT_PATTERN = 48
 
 
 class Expectation(NamedTuple):
@@ -38,7 +42,7 @@ class DenseLaw(Law):
     @classmethod
     def from_covariance(cls, covariance: np.ndarray) -> Self:
         """ValueError unless the symmetric `covariance` is positive definite."""
-        return cls(inverse_from(cholesky(covariance)))
+        return cls(inverse(covariance))
 
     @cached_property
     def _double(self) -> Array:
@@ -50,9 +54,14 @@ class DenseLaw(Law):
 
     def fill(self, Z: Array) -> None:
         missing = np.isnan(Z)
-        rows = np.flatnonzero(missing.any(axis=1))
-        block = without_gaps(Z[rows])
-        Z[rows] = block - self.solve(missing[rows], block @ self._double)
+        sizes = row_counts(missing)
+        order = np.argsort(sizes, kind="stable")
+        _, short, long = np.split(order, sizes[order].searchsorted([0, SHORT_PATTERN], "right"))
+        if len(short):
+            require_definite(batched.fill(self._double, Z, short, sizes[short[-1]]))
+        if len(long):
+            block = without_gaps(Z[long])
+            Z[long] = block - self.solve(missing[long], block @ self._double)
 
     def expect(self, Z: Array, patterns: Patterns, weights: Array | None = None) -> Expectation:
         """The E-step on Z, which has 0 where `patterns` marks it, with a weight for each row."""
@@ -88,6 +97,11 @@ class DenseLaw(Law):
 
     def precision_times(self, Z: np.ndarray) -> np.ndarray:
         return Z @ (self._double if Z.dtype == np.float64 else self.precision)
+
+    def pulls(self, Z: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
+        if len(rows) > 4 * len(Z):
+            return super().pulls(Z, rows, columns)
+        return np.einsum("ij,ij->i", Z[rows], self._double[columns])
 
     def precision_matrix(self) -> Array:
         return self._double

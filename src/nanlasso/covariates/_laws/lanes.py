@@ -49,7 +49,7 @@ def by_envelope(precision: "csr_array") -> Fill | None:
 
 
 def by_relaxation(precision: "csr_array", tolerance: float) -> Fill | None:
-    """A `fill` in float32, if that can serve. A row that is slow to settle keeps its gaps."""
+    """A `fill` in float32, if that can serve. A row that is slow to settle keeps its NaN."""
     stiff = precision.diagonal().max() > STIFFEST
     if stiff or precision.nnz > MOST_ENTRIES or 6 * precision.shape[0] > MOST_LINES:
         return None

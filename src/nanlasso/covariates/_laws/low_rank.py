@@ -15,8 +15,8 @@ from .patterns import Patterns
 
 #: Up to this rank a factorisation for each row is quicker than conjugate gradients.
 DIRECT_RANK = 100
-#: The relative residual of those, which is far below any statistical error.
-TOLERANCE = 1e-4
+#: Their relative residual, and that in float32, which are far below any statistical error.
+TOLERANCE, SINGLE_TOLERANCE = 1e-4, 2e-3
 #: A row's variances are exact while the rank times its share of missing entries is below this.
 #: Past it they would cost over four times its means, and are approximated.
 EXACT_RANK = 60
@@ -68,7 +68,7 @@ class LowRankLaw(Law):
     @property
     def block_entries(self) -> int:
         """Enough rows that a product with a large V is not limited by reading it."""
-        return max(BLOCK_ENTRIES, min(self.V.size // 4, 10 * BLOCK_ENTRIES))
+        return max(BLOCK_ENTRIES, min(self.V.size // 4, 16 * BLOCK_ENTRIES))
 
     @cached_property
     def _loadings(self) -> Array:
@@ -108,7 +108,7 @@ class LowRankLaw(Law):
         observed columns, in place of their share f: with d the mean of u'A^-1 u over all columns,
         f - w = d w (1 - w). This is a deterministic equivalent (Hachem, Loubaton and Najim 2007).
         """
-        squares, values = self._squared_loadings
+        squares, values = self._squared_loadings, self._values
         seen = ~missing
         mass = seen.astype(squares.dtype) @ squares.T
         unexplained = np.maximum(1 - values, np.finfo(squares.dtype).eps)
@@ -121,11 +121,13 @@ class LowRankLaw(Law):
         return missing * (1 + own / np.maximum(1 - w * own, 1 - w))
 
     @cached_property
-    def _squared_loadings(self) -> tuple[np.ndarray, Array]:
-        """The squares of U', and their sums, which are the eigenvalues of U'U."""
-        squares = np.square(self.V)
-        squares /= self.inverse_noise
-        return squares, squares.sum(axis=1, dtype=np.float64)
+    def _values(self) -> Array:
+        """diag(U'U), which holds its eigenvalues if the law is `orthogonal`."""
+        return np.einsum("kj,kj,j->k", self.V, self.V, self._noise)
+
+    @cached_property
+    def _squared_loadings(self) -> np.ndarray:
+        return np.square(self.V) / self.inverse_noise
 
     def solve(self, missing: Mask, B: Array) -> Array:
         """By Woodbury's identity, K_MM^-1 = D_M + D_M V_M' (I - V_M D_M V_M')^-1 V_M D_M."""
@@ -167,15 +169,18 @@ class LowRankLaw(Law):
         return weights
 
     def _iterate(self, missing: Mask, weights: np.ndarray, T: np.ndarray) -> Indices:
-        """t = A^-1 t by conjugate gradients, preconditioned by diag(A), for each row by itself.
+        """t = A^-1 t by conjugate gradients, for each row by itself.
 
+        The preconditioner is the diagonal that A would have if M were drawn at random.
         Returns the rows that did not settle, which are left as they were.
         """
         V, tiny = self.V, np.finfo(T.dtype).eps
-        diagonal = np.maximum(1 - missing.astype(T.dtype) @ self._squared_loadings[0].T, tiny)
+        diagonal = np.maximum(1 - np.outer(missing.mean(axis=1), self._values), tiny).astype(
+            T.dtype
+        )
         rows, x, residual, direction = np.arange(len(T)), 0 * T, T.copy(), T / diagonal
         size = np.einsum("ik,ik->i", residual, direction)
-        goal = TOLERANCE**2 * size
+        goal = (TOLERANCE if T.dtype == np.float64 else SINGLE_TOLERANCE) ** 2 * size
         for _ in range(len(V) // 2):
             if not (going := ~(size <= goal)).all():
                 T[rows[~going]] = x[~going]

@@ -7,12 +7,9 @@ import numpy as np
 
 from ..._inputs.matrices import csr_parts
 from ..._kernels.gaussian import plugin
-from ..._util.linalg import principal_rows
-from ..._util.moments import Moments, reciprocal, standardised
-from ..._util.threads import checkpoint, parallel_map, row_blocks
+from ..._util.threads import checkpoint
 from ..._util.types import Array, Mask
 from ..._util.validation import require, require_array, require_symmetric
-from .._fitted.gaussian import FittedGaussian
 from .base import Law
 
 if TYPE_CHECKING:
@@ -20,8 +17,6 @@ if TYPE_CHECKING:
 
 #: Past this many columns, and more than the rows, each covariance is computed when it is needed.
 LARGEST_TABLE = 5000
-#: The chance that columns which share one missing rate are given their own.
-SIGNIFICANCE = 1e-6
 
 
 class PluginLaw(Law):
@@ -47,7 +42,7 @@ class PluginLaw(Law):
         self.table, self.error = np.ascontiguousarray(table), error
 
     def condition(self, Z: Array) -> tuple[Array, int]:
-        """Fill Z. Returns the variances, and the number of gaps whose system was regularised."""
+        """Fill Z. Returns the variances, and the number of entries whose system was regularised."""
         blankets = plugin.Blankets(*self._graph[:2], self.table, self.square, self.error)
         variances, count = np.zeros(Z.shape), 0
         for row, out in zip(Z, variances, strict=True):
@@ -98,44 +93,3 @@ class PluginLaw(Law):
         require_array(self.table, (p, p if self.square else None), "covariance")
         # Within these limits the search for a ridge ends.
         require(1e-20 < self.error < 1e20 and np.abs(self.table).max() < 1e20, "covariance")
-
-
-def fit_plugin(X: np.ndarray, moments: Moments, graph: "csr_array") -> tuple[FittedGaussian, int]:
-    """Algorithm 1 on centred columns, and the number of X's gaps that it regularises.
-
-    With gaps at 0 and a the fraction observed, S = X'X / (a^2 n) off the diagonal, and
-    X'X / (a n) on it. The columns are scaled so that this diagonal is 1.
-    """
-    n, p = X.shape
-    fraction = _observed_fractions(moments.count, n)
-    scale = moments.scale * np.sqrt(moments.count / n * reciprocal(fraction, 0.0))
-
-    def root(rows: slice) -> Array:
-        Z = standardised(X[rows], moments.mean, scale * fraction * np.sqrt(n))
-        return np.nan_to_num(Z, copy=False).T
-
-    if square := p <= max(LARGEST_TABLE, n):
-        table = np.zeros((p, p))
-        for rows in row_blocks(n, p, 256 * max(p, 4096)):
-            checkpoint()
-            block = root(rows)
-            table += block @ block.T
-    else:
-        table = principal_rows(root(slice(None)).T)[1].T
-    typical = np.median(fraction[fraction > 0]) if fraction.any() else 1.0
-    law = PluginLaw(graph, table, float(1 / (typical * np.sqrt(n))), square)
-    counts = parallel_map(
-        lambda rows: law.condition(standardised(X[rows], moments.mean, scale))[1], row_blocks(n, p)
-    )
-    return FittedGaussian(moments.mean, scale, law), sum(counts)
-
-
-def _observed_fractions(count: Array, n: int) -> Array:
-    """The paper's one fraction for all columns, unless their counts differ by more than chance."""
-    from scipy.special import chdtri
-
-    used = count > 0
-    a = count.sum() / (n * max(used.sum(), 1))
-    spread = np.sum((count[used] - a * n) ** 2)
-    shared = spread <= n * a * (1 - a) * chdtri(max(used.sum() - 1, 1), SIGNIFICANCE)
-    return a * used if shared else count / n

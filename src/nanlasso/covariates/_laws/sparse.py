@@ -22,7 +22,7 @@ CALL_WORK = 1 << 21
 
 
 class SparseLaw(Law):
-    """Rows are solved side by side if K allows, and else one component of their gaps at a time."""
+    """Rows are solved side by side if K allows, and else one connected component at a time."""
 
     def __init__(self, precision: "csr_array", tolerance: float = 0.0) -> None:
         """`precision` must be symmetric and positive definite, with no repeated entries.

@@ -25,7 +25,7 @@ BETTER = 0.004
 BETTER_AVERAGED = 0.01
 #: The standard errors by which a model must beat mean fill, and by which a gain is clear.
 LIKELY, CLEAR = 1.0, 2.0
-#: With k observed entries for each coefficient, `Dense` errs by 1 / (2 k) more than the truth would.
+#: With k observed entries for each coefficient, `Dense` errs by 1 / (2 k) more than the truth.
 #: Nothing else is tried past the first k, or past the second if that would take seconds.
 AMPLE, COSTLY_EM = (100, 20), 5e7
 #: Below this much arithmetic in a cross product, `Dense` takes milliseconds and is always tried.
@@ -37,8 +37,8 @@ BROAD = 0.4, 0.9
 #: A graph does up to a quarter better than one partner. It is learned if that comes within this
 #: factor of the best error, and explains the next share of what the best does.
 NEAR, NEAR_SHARE = 1.2, 0.3
-#: `AR1` is tried if the next columns explain the first share of what the best model does. If it
-#: reaches the second, the structure is local, and a graph may follow it further.
+#: `AR1` is tried if the next columns explain the first share of what the best model does, and more
+#: than one partner. If it reaches the second, a graph may follow that structure further.
 ORDERED, LOCAL = 0.4, 0.9
 #: Learning a graph compares all pairs of columns.
 MOST_GRAPH_COLUMNS = 30_000
@@ -117,7 +117,7 @@ def _sparse_entries(training: Training, partner: float, broad: list[Entry]) -> l
     """`AR1` and `Graph`."""
     rival = min([1.0, *(entry.error for entry in broad)])
     chain = chain_error(training.visible, training.columns)
-    ordered = chain < 1 - BETTER and _explains(chain, ORDERED, rival)
+    ordered = chain < 1 - BETTER and _explains(chain, ORDERED, rival) and chain < partner
     near = partner < min(NEAR * rival, 1 - BETTER) and _explains(partner, NEAR_SHARE, rival)
     if not (ordered or near):
         return []

@@ -1,4 +1,4 @@
-"""A training sample with its gaps filled, which a model improves sweep by sweep."""
+"""A training sample with its missing entries filled, which a model improves sweep by sweep."""
 
 from collections.abc import Callable
 

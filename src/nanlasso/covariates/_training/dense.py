@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ..._util.linalg import cross_product
+from ..._util.linalg import cross_product, inverse
 from ..._util.types import Array
 from .._fitted.gaussian import FittedGaussian
 from .._laws.dense import DenseLaw
 from .calibration import spread
 from .dense_sweeps import LEAST_SHRINKAGE
 from .em import EXACT_COST, TOLERANCE, e_step_for, settle
-from .expectation import Expected, exact_cost, inverse
+from .expectation import Expected, exact_cost
 from .sample import Training
 
 #: The `exact_cost` up to which EM takes little longer than the sweeps, and is always used.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..._util.linalg import cross_product
+from ..._util.linalg import cross_product, inverse, product
 from ..._util.progress import track
-from ..._util.threads import parallel_map
+from ..._util.threads import even_blocks, parallel_map
 from ..._util.types import Array
 from .._fitted.gaussian import FittedGaussian
 from .._laws.base import Law
@@ -20,6 +20,9 @@ from .sample import Training
 MOST_COLUMNS = 5000
 LEAST_SHRINKAGE = 1e-6
 MOST_SWEEPS = 20
+#: With this many columns for each row, a sweep without iteration errs by a few parts in a thousand
+#: more. That is worth it once a cross product takes this much arithmetic.
+VERY_WIDE, COSTLY = 8, 1e9
 #: Stepping past each row's new imputation makes up for the drag of the other rows' old ones.
 OVERSHOOT = 1.25
 #: Conjugate gradients take about this many steps over the root of the shrinkage.
@@ -35,8 +38,6 @@ class DenseSweeps(Completion):
     A row is imputed with itself left out of the covariance. At the fixed point that equals plain
     imputation under the fitted law, so training rows are imputed no better than new ones.
     """
-
-    law: Law | None = None
 
     def __init__(self, training: Training, start: Completion | None = None) -> None:
         super().__init__(training, start)
@@ -69,7 +70,6 @@ class DenseSweeps(Completion):
             divisor = 3 if gain > 0.1 else 2
         # Part of each step's gain came from the sweep itself, so the search goes a little far.
         self.shrinkage *= 1.5
-        self.rest()
 
     def approach(self, shrinkage: float) -> None:
         """Come down to a given shrinkage by steps, which converges sooner than starting there."""
@@ -81,34 +81,60 @@ class DenseSweeps(Completion):
         """Impute every row once."""
         if self.shrinkage < max(3e-4, 1e-6 * self.training.p):
             self.rows = self.rows.astype(np.float64, copy=False)
-        self.rest()
-        self.law = law = self._working_law()
-
-        overshoot = 1 if last or self._is_wide(3) else OVERSHOOT
-
-        def impute(part: slice) -> None:
-            # Leaving row x out adds a multiple of u u' to K, for u = K x. By Sherman-Morrison,
-            # that only rescales the plain correction y = K_MM^-1 u_M.
-            x = self.rows[part]
-            u = law.precision_times(x)
-            y = rough_solve(law, self.missing[part], u, 0.3, 6)
-            y *= (overshoot / (self._slack(x, u) + self._leverage(u, y)))[:, None]
-            x -= y
-
-        parallel_map(impute, self.blocks(law))
-        self.lost = np.minimum(1 / law.precision_diagonal(), 1)
+        n, p = self.rows.shape
+        if p > VERY_WIDE * n and n * n * p > COSTLY and not self.training.clustered:
+            diagonal = self._sweep_by_rows()
+        else:
+            diagonal = self._sweep_by_law(1 if last or self._is_wide(3) else OVERSHOOT)
+        self.lost = np.minimum(1 / diagonal, 1)
         self.recentre()
 
-    def rest(self) -> None:
-        """Free the last sweep's law, which can be as large as the sample."""
-        self.law = None
+    def _sweep_by_law(self, overshoot: float) -> Array:
+        """Returns diag(K)."""
+        law = self._working_law()
+
+        def impute(part: slice) -> None:
+            x = self.rows[part]
+            u = law.precision_times(x)
+            self._correct(x, u, rough_solve(law, self.missing[part], u, 0.3, 6), overshoot)
+
+        parallel_map(impute, self.blocks(law))
+        return law.precision_diagonal()
+
+    def _sweep_by_rows(self) -> Array:
+        """The same, in a quarter of the arithmetic, for far more columns than rows.
+
+        The rows X give X K = (I + X D^-1 X' / n)^-1 X D^-1. On their span, K_MM is then very nearly
+        D^-1 times the share of the row that is observed.
+        """
+        n, root = len(self.rows), np.sqrt(self._ridge()).astype(self.rows.dtype)
+        W = self.rows / root
+        core = np.eye(n) + cross_product(W.T) / n
+        U = product(inverse(core).astype(W.dtype), W)
+        diagonal = np.maximum(1 - np.einsum("ij,ij->j", W, U) / n, 1e-6) / root**2
+
+        def impute(part: slice) -> None:
+            missing = self.missing[part]
+            y = U[part] * root * missing
+            y /= np.maximum(1 - missing.mean(axis=1, keepdims=True), 0.05).astype(y.dtype)
+            self._correct(self.rows[part], U[part] / root, y, 1)
+
+        parallel_map(impute, even_blocks(*W.shape))
+        return diagonal.astype(np.float64)
+
+    def _correct(self, x: np.ndarray, u: np.ndarray, y: np.ndarray, overshoot: float) -> None:
+        """Impute rows x as if each were left out, from u = K x and y = K_MM^-1 u_M.
+
+        Leaving x out adds a multiple of u u' to K. By Sherman-Morrison, that only rescales y.
+        """
+        y *= (overshoot / (self._slack(x, u) + self._leverage(u, y)))[:, None]
+        x -= y
 
     def finish(self) -> FittedGaussian:
         """The model from all the observed entries."""
         self.reveal()
         if self.training.hides_much:
             self.sweep(last=True)
-        self.rest()
         variances = self.column_sums(lambda x: np.einsum("ij,ij->j", x, x)) / len(self.rows)
         scale = np.sqrt(variances + self.rate * self._typical_loss())
         self.rows /= scale.astype(self.rows.dtype)

@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 import numpy as np
 from scipy.linalg import lapack
 
-from ..._util.linalg import cholesky, cross_product, product
+from ..._util.linalg import cholesky, cross_product, inverse, product
 from ..._util.threads import BLOCK_ENTRIES, even_blocks, parallel_map
 from ..._util.types import Array, Mask
 from .._laws.base import Law
@@ -201,14 +201,3 @@ class SampledEStep(EStep):
 
     def filled(self) -> np.ndarray:
         return self._Z.copy()
-
-
-def inverse(matrix: Array) -> Array:
-    """Of a small symmetric matrix, or LinAlgError unless that is positive definite."""
-    factor, failed = lapack.dpotrf(matrix, lower=True)
-    if failed:
-        raise np.linalg.LinAlgError("The covariate model's matrix is not positive definite.")
-    lower = lapack.dpotri(factor, lower=True)[0]
-    full = lower + lower.T
-    full.flat[:: len(full) + 1] /= 2
-    return full

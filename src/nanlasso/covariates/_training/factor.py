@@ -1,8 +1,9 @@
 """Factor analysis of a table with missing entries."""
 
 import numpy as np
+from scipy.linalg import qr
 
-from ..._util.linalg import orthonormal, product
+from ..._util.linalg import inverse, product
 from ..._util.progress import track
 from ..._util.threads import parallel_map
 from .._fitted.gaussian import FittedGaussian
@@ -11,7 +12,7 @@ from .._laws.low_rank import LowRankLaw
 from .calibration import spread
 from .completion import Completion
 from .em import TOLERANCE, e_step_for, settle
-from .expectation import EStep, Expected, inverse
+from .expectation import EStep, Expected
 from .sample import Training
 
 MOST_FACTORS = 64
@@ -188,7 +189,8 @@ class FactorTrainer(Completion):
         basis = np.hstack([self.basis[:, :kept], basis]) if kept else basis
         basis = basis.astype(dtype, copy=False)
         for _ in range(n_steps):
-            basis = orthonormal(product(rows, (product(basis.T, rows) * weight).T))
+            image = product(rows, (product(basis.T, rows) * weight).T)
+            basis = qr(image, mode="economic", check_finite=False)[0]
         B = product(basis.T, rows) / np.sqrt(n * self.noise)
         energy, rotation = np.linalg.eigh(B @ B.T)
         # Without the copy, numpy would not hand a reversed array to BLAS.

@@ -10,7 +10,7 @@ from ..._util.types import Array, Indices, Mask
 ENOUGH = 5000
 SHARE = 0.08
 COLUMN_SHARE = 0.15
-#: Two columns go missing together if their patterns of gaps correlate above this.
+#: Two columns go missing together if their patterns correlate above this.
 TOGETHER = 0.6
 PATTERN_ROWS = 400
 #: Scoring a model means imputing every row that has a hidden entry, so those rows are limited.
@@ -21,11 +21,11 @@ HUBER_BEND = 3.0
 
 
 def choose_hidden(missing: Mask, rate: Array, groups: Indices) -> Mask:
-    """Observed entries whose pattern resembles that of the real gaps. The same on every call.
+    """Observed entries whose pattern resembles that of the missing ones. The same on every call.
 
-    Columns lose entries in proportion to their own gaps, and those that go missing together, as a
-    block or a run, are hidden together. `rate` is each column's share of gaps. The rows of a
-    group, which are numbered from 0, hide the same columns, so that none gives another's away.
+    Columns lose entries in proportion to their `rate` of missing ones, and those that go missing
+    together, as a block or a run, are hidden together. The rows of a group, which are numbered
+    from 0, hide the same columns, so that none gives another's away.
     """
     rng = np.random.default_rng(0)
     n, p = missing.shape
@@ -68,7 +68,7 @@ def _companions(missing: Mask, seeds: np.ndarray, rate: Array) -> tuple[np.ndarr
     if not rate.any():
         return seeds[:0], np.zeros((0, len(rate)), dtype=np.float32)
     pattern = sample - (count / n).astype(np.float32)
-    # A column with under three gaps could share them with another by chance.
+    # A column with under three missing entries could share them with another by chance.
     pattern *= ((count >= 3) / np.sqrt(np.maximum(count * (1 - count / n), 1))).astype(np.float32)
     whole = len(seeds) == len(rate)
     together = cross_product(pattern) if whole else product(pattern[:, seeds].T, pattern)

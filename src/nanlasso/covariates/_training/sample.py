@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..._util.moments import Moments, column_moments, standardised, subset
+from ..._util.moments import standardised
 from ..._util.rows import by_blocks, random_indices
-from ..._util.threads import even_blocks, parallel_map, row_blocks
+from ..._util.threads import even_blocks, parallel_map
 from ..._util.types import Array, Indices
 from .._base import CovariateModel
 from .._fitted.base import Distribution
@@ -18,46 +18,38 @@ from .._independent import IndependentLaw
 from .._laws.base import Law, without_gaps
 from .._outliers.screen import screen
 from .dependence import driving
+from .drawing import MOST_ENTRIES, predictive_moments, sample_size, sorted_sample
 from .holdout import choose_hidden, huber_loss
-
-#: A sample is enough once a typical column is observed this often for each coefficient, and the
-#: second number of times in all. More rows would lower the error by under half a percent.
-ENOUGH_PER_COLUMN, ENOUGH = 120, 20_000
-#: It holds at most this many entries, or ten rows for each column up to the larger limit.
-SAMPLE_ENTRIES, MOST_ENTRIES = 4_000_000, 20_000_000
-FEWEST_ROWS = 500
-#: Past this much arithmetic in a cross product, float32 is worth its rounding.
-SINGLE_FLOPS = 1e7
 
 
 class Training:
-    """A bounded sample of the rows, and of the columns that vary, screened and partly hidden.
-
-    Rows and columns are sorted by keys that come from their values, so that nothing that is
-    learned here depends on the order in which they came.
-    """
+    """A bounded sample of the rows, and of the columns that vary, screened and partly hidden."""
 
     def __init__(self, X: np.ndarray, groups: Indices | None = None) -> None:
         """Rows with one code in `groups`, such as a subject's replicates, hide the same columns."""
-        X, self.fences = screen(X)
-        self.moments = _widened(column_moments(X), len(X))
+        chosen = random_indices(len(X), sample_size(X))
+        # A table much longer than its sample is not worth screening, which may copy it.
+        early = X.size > MOST_ENTRIES and len(X) > 4 * len(chosen)
+        screened, self.fences = screen(X[chosen] if early else X)
+        self.moments = predictive_moments(screened, X)
         varying = np.flatnonzero(self.moments.scale > 0)
+        sample = screened if len(screened) == len(chosen) else screened[chosen]
         #: The visible entries, with NaN elsewhere, and the column of X behind each column here.
-        self.visible, rows, self.columns = self._sorted_sample(X, varying)
+        self.visible, rows, self.columns = sorted_sample(sample, self.moments, varying)
         Z = self.visible
         self.n, self.p = Z.shape
-        #: The real gaps, and their share of each column.
+        #: The real missing entries, and their share of each column.
         self.gaps = np.empty(Z.shape, dtype=bool)
         self.rate, self.bounds = self._survey()
         #: How strongly they depend on each column's values, and whether they do on any.
         self.driving = driving(Z, self.rate) if self.learnable else np.zeros(self.p)
         self.informative = bool(self.driving.any())
         #: Each row's group, numbered in the order in which they first appear here.
-        self.groups = np.arange(self.n) if groups is None else _renumbered(groups[rows])
+        self.groups = np.arange(self.n) if groups is None else _renumbered(groups[chosen[rows]])
         hidden = np.zeros(Z.shape, bool)
         if self.learnable:
             hidden = choose_hidden(self.gaps, self.rate, self.groups)
-        #: The gaps with the hidden entries, and the rows and columns of those.
+        #: The missing entries with the hidden entries, and the rows and columns of those.
         self.missing = self.gaps | hidden
         self.hidden = np.divmod(np.flatnonzero(hidden), max(self.p, 1))
         self.truth = Z[self.hidden].astype(np.float64)
@@ -159,41 +151,8 @@ class Training:
         moments = self.moments
         return FittedGaussian(moments.mean, moments.scale, IndependentLaw(len(moments.mean)))
 
-    def _sorted_sample(
-        self, X: np.ndarray, varying: Indices
-    ) -> tuple[np.ndarray, Indices, Indices]:
-        """The standardised sample, and the row and the column of X behind each of its own."""
-        n, p = len(X), max(len(varying), 1)
-        limit = max(FEWEST_ROWS, min(max(SAMPLE_ENTRIES // p, 10 * p), MOST_ENTRIES // p))
-        observed = self.moments.count[varying] / n
-        typical = (
-            np.average(observed, weights=(1 - observed + 1 / n) / observed) if len(varying) else 1
-        )
-        limit = min(limit, int(max(ENOUGH_PER_COLUMN * p, ENOUGH) / typical))
-        rows, index = random_indices(n, limit), subset(varying, X.shape[1])
-        single = len(rows) * p * min(len(rows), p) > SINGLE_FLOPS
-        Z = np.empty((len(rows), len(varying)), np.float32 if single else np.float64)
-
-        def read(part: slice) -> tuple[Array, Array]:
-            block = X[part] if n <= limit else X[rows[part]]
-            Z[part] = size = standardised(block, self.moments.mean, self.moments.scale, index)
-            np.fmax(np.abs(size, out=size), -1, out=size)
-            row_keys = size.sum(axis=1)
-            return row_keys, row_keys**2 @ size  # unsquared, two columns would tie
-
-        keys = parallel_map(read, row_blocks(*Z.shape))
-        row_keys = np.concatenate([pair[0] for pair in keys])
-        column_keys = np.sum([pair[1] for pair in keys], axis=0)
-        # Rounding the keys keeps rounding errors from breaking ties.
-        row_order = np.argsort(row_keys.astype(np.float32), kind="stable")
-        row_order = row_order[row_keys[row_order] > -len(varying)]
-        order = np.argsort(column_keys.astype(np.float32), kind="stable")
-        shape = len(row_order), len(order)
-        table = by_blocks(shape, Z.dtype, lambda part: Z[row_order[part]].take(order, axis=1))
-        return table, rows[row_order], varying[order]
-
     def _survey(self) -> tuple[Array, Array]:
-        """Mark the gaps. Returns their share of each column, and the columns' bounds.
+        """Mark the missing entries. Returns their share of each column, and the columns' bounds.
 
         A column's extreme is a bound if values pile up on it, as in counts and indicators.
         """
@@ -211,12 +170,6 @@ class Training:
         bounded = piles >= np.maximum(4, count / 50)
         bounded |= piles.sum(axis=0) >= np.maximum(count, 10)
         return totals[0] / max(self.n, 1), np.where(bounded, extremes, [[-np.inf], [np.inf]])
-
-
-def _widened(moments: Moments, n: int) -> Moments:
-    """With the scales of new values: (m + 1) / (m - 1) times the variance of m old ones."""
-    excess = 2 * (1 - moments.count / n) / np.maximum(moments.count - 1, 1)
-    return replace(moments, scale=moments.scale * np.sqrt(1 + excess))
 
 
 def _renumbered(codes: Indices) -> Indices:

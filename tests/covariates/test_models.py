@@ -42,6 +42,7 @@ def test_observed_entries_come_back_bit_for_bit(cls, dtype):
 
 @each_model
 @each_shape
+@pytest.mark.filterwarnings("ignore:A value stands far")
 def test_a_batch_equals_its_rows(cls, n, p):
     X = table(n, p)[1]
     X[1, 2] = 60

@@ -15,8 +15,8 @@ from .patterns import Patterns
 
 #: Up to this rank a factorisation for each row is quicker than conjugate gradients.
 DIRECT_RANK = 100
-#: Their relative residual, and that in float32, which are far below any statistical error.
-TOLERANCE, SINGLE_TOLERANCE = 1e-4, 2e-3
+#: Their relative residual, and that for the largest laws, both far below any statistical error.
+TOLERANCE, LOOSE_TOLERANCE = 1e-4, 2e-3
 #: A row's variances are exact while the rank times its share of missing entries is below this.
 #: Past it they would cost over four times its means, and are approximated.
 EXACT_RANK = 60
@@ -180,7 +180,8 @@ class LowRankLaw(Law):
         )
         rows, x, residual, direction = np.arange(len(T)), 0 * T, T.copy(), T / diagonal
         size = np.einsum("ik,ik->i", residual, direction)
-        goal = (TOLERANCE if T.dtype == np.float64 else SINGLE_TOLERANCE) ** 2 * size
+        large = self.orthogonal and T.dtype == np.float32
+        goal = (LOOSE_TOLERANCE if large else TOLERANCE) ** 2 * size
         for _ in range(len(V) // 2):
             if not (going := ~(size <= goal)).all():
                 T[rows[~going]] = x[~going]

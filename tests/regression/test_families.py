@@ -225,3 +225,11 @@ def test_an_outcome_that_does_not_vary_selects_nothing():
 
 def test_leaving_one_out_does_not_rank_a_row_by_its_folds_intercept():
     assert nanlasso.fit(np.ones((20, 1)), np.arange(20) % 2, cv=20).cv.auc == 0.5
+
+
+def test_a_large_hazard_ratio_survives_missing_entries():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((3000, 2))
+    y = np.column_stack([rng.exponential(np.exp(-X @ [1.5, 0.5])), np.ones(3000)])
+    X[rng.random(3000) < 0.3, 0] = np.nan
+    assert_allclose(nanlasso.fit(X, y, family="cox", debias=True).coef, [1.5, 0.5], atol=0.08)

@@ -24,6 +24,9 @@ from .samples import RowSample, as_path
 MOST_STRETCH = 2.0
 #: A mean rate over e^5 times the median rests on a tail that no sample shows.
 MOST_SHIFT = 5.0
+#: Cox's form is biased where q is large. So rows are discounted by a power of their attenuation,
+#: which grows by 1 for this many events a coefficient, as bias comes to outweigh noise.
+EVENTS_PER_POWER, MOST_POWER = 50, 6
 #: The columns' shapes are judged from about this many entries.
 SHAPE_ENTRIES = 1 << 22
 
@@ -83,12 +86,21 @@ def marginal_sample(
     return replace(sample, X=X, offset=offset, attenuation=attenuation)
 
 
+def discounted(sample: RowSample, coef: Array) -> RowSample:
+    """A marginal Cox sample, to be fitted mainly on the rows whose hazards are proportional."""
+    if sample.family.name != "cox" or sample.attenuation is None:
+        return sample
+    events = np.count_nonzero(sample.y[:, 1]) / max(np.count_nonzero(coef), 1)
+    power = min(events / EVENTS_PER_POWER, MOST_POWER)
+    return replace(sample, discounted=sample.weights * sample.attenuation**power)
+
+
 def unshrinking(sample: RowSample, coef: Array, intercept: float) -> float:
     """One Newton step for the factor by which the penalty has shrunk `coef`.
 
     The rows are attenuated by the variance of their true predictor, which a shrunk one understates.
     """
-    family, y, weights = sample.family, sample.y, sample.weights
+    family, y, weights = sample.family, sample.y, sample.fitting_weights
     if family.name == "poisson" or not coef.any():
         return 1.0
     eta = sample.predictors(as_path(coef, intercept))[:, 0]

@@ -10,7 +10,7 @@ from .._util.types import Array
 from ..covariates._mean_fill import conditional
 from .debias import debiased
 from .folds import Validation
-from .links import depletion, marginal_sample, unshrinking, variance_coef
+from .links import depletion, discounted, marginal_sample, unshrinking, variance_coef
 from .penalised import Plan, Regression, implied_intercept, penalised
 from .prepare import Prepared
 from .scores import held_out_predictors
@@ -38,6 +38,7 @@ def regress(prepared: Prepared, usable: Table, plan: Plan, validation: Validatio
             break
         intercept = implied_intercept(prepared.sample, pilot)
         sample = marginal_sample(prepared.sample, q, intercept, depletion(sample, pilot.coef))
+        sample = discounted(sample, pilot.coef)
         pilot, folds = penalised(sample, fixed, validation)
     if sample is not prepared.sample:
         regression, folds = penalised(sample, plan, validation) if plan.searches else (pilot, folds)

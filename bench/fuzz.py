@@ -202,6 +202,8 @@ def fit(draw: Draw) -> str:
         return unconverged(oracle, found.coef)
     if choice == "debias" or not options["fit_intercept"] or np.any(found.missing_effects):
         return "passed"
+    if standardize and np.isnan(Z).any():
+        return "passed"  # a column's penalty then also depends on how often it is observed
     return verdict(oracle, found.coef * units, found.alpha, found.gap, choice == "sqrt")
 
 

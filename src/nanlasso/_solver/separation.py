@@ -78,4 +78,4 @@ def best_direction(
         may_rise = y[rows] == 1 if family.name == "binomial" else np.zeros(len(rows), bool)
         gains = np.vstack([U[rows[y[rows] > 0]], -U[rows[~may_rise]]])
     found = linprog(-gains.sum(axis=0), -gains, np.zeros(len(gains)), bounds=(-1, 1))
-    return U @ found.x if found.success and -found.fun > ROUNDING**0.5 else np.zeros(n)
+    return U @ found.x if found.success and (found.fun or 0) < -(ROUNDING**0.5) else np.zeros(n)

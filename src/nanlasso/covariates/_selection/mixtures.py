@@ -13,8 +13,8 @@ from .._training.sample import Training
 from .blend import LEAST_GAIN, Blend, best_share, completed
 
 #: The mixtures' numbers of components. Their average does far better than any one of them.
-SIZES = (4, 4, 8, 16, 32, 64)
-PILOT_SIZES = (4, 4, 8, 16)
+SIZES = (4, 4, 8, 16, 32, 64, 4, 4, 8, 16, 32, 64)
+PILOT_SIZES = (4, 4, 8, 16, 32)
 ROWS_PER_COMPONENT = 10
 MOST_ROWS = 3000
 #: Conditioning costs about p^2 for each component. This much keeps a row to tens of microseconds.

@@ -10,11 +10,11 @@ from .components import Components, inverses
 #: A component's correlations are shrunk towards its mixture's by this many rows for each column,
 #: and its variances by this many rows in all.
 ROWS_PER_COLUMN = 0.5
-VARIANCE_ROWS = 5.0
+VARIANCE_ROWS = 3.0
 #: The mixture's own variances gain this many times p / n of each column's residual variance.
-RESIDUAL_RIDGE = 5.0
+RESIDUAL_RIDGE = 7.0
 #: This ridge keeps the factorisations within float32's reach.
-RIDGE = 1e-3
+RIDGE = 5e-4
 #: A component of fewer rows is dropped, as its mean would give those rows away.
 FEWEST_ROWS = 4.0
 #: A few steps do as well as many, whose mixtures would differ less from each other.

@@ -15,14 +15,17 @@ from .components import Components
 from .em import TASK_ENTRIES
 from .transform import Transform
 
+#: In standard deviations.
+MARGIN = 3.0
+
 
 @dataclass(frozen=True, eq=False)
 class Mixture(Distribution):
     """x[columns] = mean + scale * transform(z), with z from `components`, as in `Average`.
 
     The mixtures have `shares` of the `columns`, and `gaussian` has the rest, and the other columns.
-    Only `gaussian` can extrapolate or tell an outlier, so it takes over in a row that leaves
-    `span`, wholly at one standard deviation beyond it.
+    The mixtures ignore what `gaussian` takes for an outlier. Only it can extrapolate, so it takes over in a row that leaves
+    `span`, wholly at `MARGIN` beyond it.
     """
 
     gaussian: Distribution
@@ -107,6 +110,7 @@ class Mixture(Distribution):
         missing = np.isnan(X)
         X[self.gaussian.gaussians()[0].outliers(block.values)[:, self.columns]] = np.nan
         beyond = np.fmax.reduce(np.fmax(self.span[0] - X, X - self.span[1]), axis=1, initial=0)
+        beyond /= MARGIN
         rows = np.flatnonzero(missing.any(axis=1) & (beyond < 1))
         shares = missing[rows] * (self.shares * (1 - beyond[rows, None]))
         return np.ix_(rows, self.columns), self.transform.latent(X[rows]), shares

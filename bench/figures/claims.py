@@ -88,17 +88,21 @@ def not_at_random(n_trials: int, p: int = 100, s: int = 5, sigma: float = 0.5) -
         # The mask is symmetric, so a gap's mean is still zero.
         "Both tails hidden": (free, lambda X, seed: np.abs(X) > 1.5),
         "Upper tail hidden (not exact)": (chain, lambda X, seed: X > 0.8),
+        "Upper tail hidden, and declared": (chain, lambda X, seed: X > 0.8, "high"),
     }
 
-    def measure(design: simulate.GraphDesign, mask: Callable, n: int, seed: int) -> float:
+    def measure(
+        design: simulate.GraphDesign, mask: Callable, side: str = "auto", *, n: int, seed: int
+    ) -> float:
         X = design.sample(n, seed)
         coef, y = planted(X, s, 1, sigma, seed)
-        filled = Gaussian(precision=design.precision).impute(simulate.hide(X, mask(X, seed)))
+        model = Gaussian(precision=design.precision)
+        filled = nanlasso.impute(simulate.hide(X, mask(X, seed)), model, censored=side)
         return error(filled, y, penalty.mnar(n, p, sigma=sigma, radius=1), coef)
 
     def trial(seed: int) -> Iterator[dict[str, float]]:
         for n in sizes:
-            yield {name: measure(*case, n, seed) for name, case in masks.items()}
+            yield {name: measure(*case, n=n, seed=seed) for name, case in masks.items()}
 
     theory = {"sqrt(s log p / n)": np.sqrt(s * log(p) / np.array(sizes))}
     return [

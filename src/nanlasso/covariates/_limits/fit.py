@@ -25,8 +25,6 @@ Estimator = Callable[[Array, Indices | None], Distribution]
 SAMPLE_ENTRIES, FEWEST_ROWS = 2_000_000, 500
 #: The first round sees draws that ignore the rest of the row, and each later one corrects that.
 ROUNDS = 4
-#: The normal scores' weight in the transform of a column that is not censored.
-WEIGHT = 0.5
 #: A known model's limit is soft if its values reach this many standard errors too far.
 SOFT_ERRORS = 4.0
 
@@ -105,7 +103,7 @@ def fit_margins(table: Table, declared: Declared) -> tuple[Transform, Rules]:
 
     values = np.empty((len(limits), len(KNOTS)))
     if len(others):
-        plain = towards_normal(standardised(X, seen.mean, seen.scale, others), WEIGHT)
+        plain = towards_normal(standardised(X, seen.mean, seen.scale, others), 1.0)
         values[others] = seen.mean[others, None] + seen.scale[others, None] * plain.values
     if not len(censored):
         return Transform(values), rules

@@ -28,6 +28,12 @@ def test_a_slice_of_the_fuzzer(fuzz, first):
     assert sum(outcome == "passed" for outcome, _ in results) > 80
 
 
+def test_no_likelihood_or_sparse_fit_has_a_false_certificate(fuzz):
+    results = [fuzz.run(seed) for seed in range(-100, 0)]
+    assert [line for outcome, line in results if outcome == "failed"] == []
+    assert sum(outcome == "passed" for outcome, _ in results) > 75
+
+
 @pytest.mark.parametrize("seed", [4069, 12967, 33049, 36522, 54887])
 def test_least_squares_on_near_copies_claims_no_more_than_it_has(fuzz, seed):
     outcome, line = fuzz.run(seed)

@@ -14,9 +14,10 @@ from libc.math cimport INFINITY, copysign, fabs, log, sqrt
 from ..common.blas cimport axpy, dot, potrf, syrk, trsv
 from ..common.buffer cimport copy, fill, reserve
 from ..common.watch cimport VECTOR_COST, spend
+from .dense_set cimport pack
 from .design cimport load
 from .gap cimport duality_gap
-from .products cimport correlate_set, prepare_columns, residual
+from .products cimport correlate_set, residual
 from .state cimport Rows, Solver, WorkingSet
 
 cdef enum:
@@ -43,7 +44,7 @@ cdef double solve_by_rows(Solver* s, double alpha, double target) except -1 nogi
     copy(size, w.coef, saved)
     copy(size, w.gradient, saved + size)
     copy(size, w.coef, ridge + size)
-    prepare_columns(s)
+    pack(s)
     _start(s, alpha, u, ridge)
     correlate_set(s, u, g)
     for step in range(MAX_STEPS):

@@ -169,11 +169,13 @@ def impute(draw: Draw) -> str:
     X = regression(draw)[0]
     Z = with_gaps(draw, X)
     model = covariate_model(draw, X.shape[1]).fit(Z)
+    known = ~np.isnan(Z).all(axis=0)  # an empty column stays missing
     for table in (Z, with_gaps(draw, X)):
         filled, observed = model.impute(table), ~np.isnan(table)
-        assert np.isfinite(filled).all(), "an imputation is not finite"
+        assert np.isfinite(filled[:, known]).all(), "an imputation is not finite"
         assert (filled[observed] == table[observed]).all(), "an observed entry changed"
-    assert np.isfinite(model.conditional_std(table[:5])).all(), "a deviation is not finite"
+    deviations = model.conditional_std(table[:5])[:, known]
+    assert np.isfinite(deviations).all(), "a deviation is not finite"
     return "passed"
 
 
@@ -196,7 +198,8 @@ def fit(draw: Draw) -> str:
     assert np.isfinite(results).all(), "the fit or its predictions are not finite"
     assert "nan" not in str(found).split(), "the summary holds NaN"
     units = found.scales if standardize else np.sign(found.scales)
-    filled = found.covariates.impute(Z).astype(np.longdouble) / np.where(units > 0, units, np.inf)
+    filled = np.nan_to_num(found.covariates.impute(Z)).astype(np.longdouble)
+    filled /= np.where(units > 0, units, np.inf)
     oracle = Oracle(filled, y, **options)
     if not found.converged:
         return unconverged(oracle, found.coef)

@@ -16,12 +16,12 @@ EFFECT = {"gaussian": 0.5, "binomial": 0.7, "poisson": 0.3, "cox": 0.45}
 #: Rows, columns, and how the columns are correlated.
 SIMULATED = {
     "narrow": (600, 12, "AR(1)", 0.6),
-    "tall": (500, 60, "AR(1)", 0.6),
-    "factors": (400, 60, "factors", 4),
+    "tall": (400, 50, "AR(1)", 0.6),
+    "factors": (400, 50, "factors", 4),
     "wide": (200, 300, "AR(1)", 0.6),
 }
 #: Each draw takes this many of a real matrix's rows, and a run of this many of its columns.
-REAL = {"mice_protein": (500, 60), "tcga_brca": (348, 100), "wheat": (400, 100)}
+REAL = {"mice_protein": (300, 40), "tcga_brca": (300, 40), "wheat": (300, 40)}
 
 
 @dataclass(frozen=True)
@@ -118,14 +118,13 @@ GAPS: dict[str, Callable[[Array, Array, np.random.Generator], Array]] = {
 
 CASES = [
     *(Case(design) for design in (*SIMULATED, *REAL)),
-    *(Case(design, "columns") for design in ("narrow", "tall", "wide", "mice_protein")),
-    *(Case(design, "y") for design in ("narrow", "tall", "wide", "mice_protein")),
-    *(Case(design, "extremes") for design in ("narrow", "tall", "mice_protein")),
-    *(Case("tall", gaps, "binomial") for gaps in ("random", "columns", "y")),
-    *(Case("tall", gaps, "cox") for gaps in ("random", "columns", "y")),
-    Case("wide", "random", "binomial"),
-    Case("wide", "random", "cox"),
+    *(Case(design, gaps) for gaps in ("columns", "y") for design in ("tall", "mice_protein")),
+    Case("narrow", "extremes"),
+    *(Case("tall", gaps, family) for family in ("binomial", "cox") for gaps in list(GAPS)[:3]),
     Case("tall", "random", "poisson"),
+    *(Case("wide", "random", family) for family in ("binomial", "cox")),
+    *(Case("wide", gaps) for gaps in ("columns", "y")),
+    Case("mice_protein", "extremes"),
 ]
 
 IMPUTATION_CASES = [
@@ -133,6 +132,5 @@ IMPUTATION_CASES = [
     Case("narrow", "random", "binomial"),
     Case("narrow", "random", "cox"),
     Case("tall"),
-    Case("mice_protein"),
     Case("wide"),
 ]

@@ -189,6 +189,12 @@ def test_what_cannot_be_identified_has_an_infinite_interval(p, rate):
     assert np.abs(z_scores(result, np.append(TRUTH, np.zeros(p - 6)))[:6]).max() < 3
 
 
+def test_a_column_never_seen_beside_an_effect_is_not_identified():
+    _, X, y = problem()
+    X[:300, 0] = X[300:, 1] = np.nan
+    assert_array_equal(np.isinf(nanlasso.infer(X, y).se), np.arange(6) == 1)
+
+
 def test_separation_gives_an_infinite_interval():
     _, X, y = problem("binomial")
     X[:, 1] = (y == 1) & (np.arange(600) < 30)

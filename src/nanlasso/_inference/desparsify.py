@@ -24,6 +24,8 @@ LEAST_FREEDOM = 0.5
 SEPARATED = 0.01
 #: No column passes the search's threshold by this many standard errors by chance.
 BEYOND_DOUBT = 1.0
+#: An estimate this many standard errors from 0 is taken to show an effect.
+CLEAR = 3.0
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ def desparsify(design: Design, pilot: Pilot, wanted: Indices) -> Desparsified:
     freedom = np.minimum(freedom, len(Z) - len(members) - 1)
     lost = directions.unidentified | (freedom < LEAST_FREEDOM) | ~np.isfinite(estimate + sandwich)
     lost |= _separated(design, equations, sandwich, nominal)
+    clear = members[estimate[members] ** 2 > CLEAR**2 * sandwich[members]]
+    lost |= _never_beside(design, targets[clear])[targets]
     if pilot.searched:
         # With few events for its columns, Cox's sandwich falls short of the model's own variance.
         cox = equations.likelihood.family.name == "cox"
@@ -100,6 +104,14 @@ def _separated(design: Design, equations: Equations, sandwich: Array, nominal: A
     sides = np.abs(equations.terms.score) < likelihood.weights / 2
     perfect = likelihood.family.name == "binomial" and sides.all() and not design.missing.any()
     return (sandwich < SEPARATED * nominal) | perfect
+
+
+def _never_beside(design: Design, effects: Indices) -> Mask:
+    """The columns that share no row with one of `effects`, which could thus confound them."""
+    apart = np.zeros(design.X.shape[1], np.bool_)
+    for k in effects[design.missing[:, effects].any(axis=0)]:
+        apart |= design.missing[~design.missing[:, k]].all(axis=0)
+    return apart
 
 
 def _search_cost(design: Design, estimates: Array, variances: Array) -> float:

@@ -51,6 +51,20 @@ def test_each_table_has_its_own_parameters(options):
     assert mean.fmi[0] > 0.8
 
 
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "cox"])
+@pytest.mark.parametrize("covariates", ["auto", AR1()])
+def test_a_wide_table_keeps_its_effects(family, covariates):
+    rng = np.random.default_rng(0)
+    X = chain(rng, 400, 120, 0.2)
+    y = outcome(rng, family, X[:, :4] @ TRUTH)
+    tables = nanlasso.draw(hide(rng, X, 0.3), y, family=family, covariates=covariates, n_draws=3)
+    found, ideal = (
+        np.mean([nanlasso.infer(table[:, :4], y, family=family).estimate for table in each], axis=0)
+        for each in (tables, [X])
+    )
+    assert found @ TRUTH == pytest.approx(ideal @ TRUTH, rel=0.15)
+
+
 def test_groups_widen_the_parameters():
     rng = np.random.default_rng(2)
     groups = np.arange(600) // 20
@@ -171,7 +185,5 @@ def test_refusals():
     X = np.ones((10, 2))
     with pytest.raises(ValueError, match="n_draws"):
         nanlasso.draw(X, n_draws=0)
-    with pytest.raises(ValueError, match="no place for y"):
-        nanlasso.draw(X, np.arange(10), covariates=AR1())
     with pytest.raises(ValueError, match="9"):
         nanlasso.draw(X, np.arange(9))

@@ -1,7 +1,6 @@
 """Proper multiple imputation (Rubin, 1987): each table is drawn under its own parameters."""
 
-import copy
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,20 +10,19 @@ from .._inputs.parsed import Table
 from .._inputs.splits import read_groups
 from .._inputs.tables import write_table
 from .._missingness.joint import with_outcome
+from .._regression.data import RegressionData
 from .._solver.families import GAUSSIAN, Family, FamilyName, read_family
 from .._util import options as _options
-from .._util.moments import column_extremes
 from .._util.progress import progress_map, show_progress
 from .._util.threads import use_threads
-from .._util.types import Array, Indices, Seed, TableLike, VectorLike
+from .._util.types import Array, Seed, TableLike, VectorLike
 from ..covariates._auto import Auto
 from ..covariates._base import CovariateModel
-from ..covariates._dense import Dense
-from ..covariates._factor import Factor
-from ..covariates._limits.options import Censoring, Declared, declared_limits
-from ..covariates._limits.rules import Side
+from ..covariates._limits.options import Censoring, declared_limits
 from ..covariates._resolve import as_model
 from .augmentation import Posterior
+from .bootstrap import Bootstrap, Outcome
+from .design import made_dense
 from .matching import Kinds
 
 
@@ -62,18 +60,18 @@ def draw(
     random_state, censored, progress, n_threads
         As in `fit`.
     """
-    streams = _options.generator(random_state).spawn(_options.count(n_draws, "n_draws"))
+    rng = _options.generator(random_state)
+    streams = rng.spawn(_options.count(n_draws, "n_draws"))
     model = as_model(covariates)
-    table, findings = review(Table.read(X))
-    joint, codes = table, read_groups(groups, X, len(table))
-    if y is not None:
-        if not isinstance(model, Auto | Dense | Factor):
-            raise ValueError(
-                f"{type(model).__name__} has no place for y among its columns. To draw given y, "
-                'use covariates="auto", Dense or Factor.'
-            )
-        loss = read_family(family, y=y)
-        joint = _with_y(table, loss.read(y, X, len(table), allow_missing=True).values, loss)
+    data = None
+    if y is None:
+        table, findings = review(Table.read(X))
+        joint, codes = table, read_groups(groups, X, len(table))
+    else:
+        data = RegressionData.read(X, y, None, read_family(family, y=y), groups=groups)
+        data = replace(data, X=made_dense(data.X)).reviewed()
+        table, codes, findings = data.X, data.groups, list(data.findings)
+        joint = _with_y(table, data.y, data.family)
     with use_threads(n_threads, n_draws * joint.values.size), show_progress(progress):
         limits = declared_limits(censored, table, search=isinstance(model, Auto))
         if not np.isnan(table.values.min()):
@@ -84,7 +82,8 @@ def draw(
             if plain and codes is None and (posterior := Posterior.of(joint, kinds)):
                 drawn = posterior.tables(streams)
             else:
-                bootstrap = _Bootstrap(joint, kinds, model, limits, codes)
+                outcome = data and Outcome.of(data, model, censored, rng)
+                bootstrap = Bootstrap(table, joint, kinds, model, limits, codes, outcome)
                 drawn = progress_map(bootstrap.table, streams, "draws")
     tables, empty = [], []
     while drawn:
@@ -104,42 +103,3 @@ def _with_y(table: Table, y: Array, family: Family) -> Table:
         for column in logs, event * logs:
             joint = with_outcome(joint, column, GAUSSIAN)
     return joint
-
-
-@dataclass(frozen=True)
-class _Bootstrap:
-    """Each table comes from the model as fitted to a resample (Honaker and King, 2010)."""
-
-    joint: Table
-    kinds: Kinds
-    model: CovariateModel
-    #: Of X's own columns, so that every resample has the same limits, and y has none.
-    limits: Declared
-    groups: Indices | None
-
-    def table(self, rng: np.random.Generator) -> Array:
-        joint, signs = self.joint, self.limits.signs
-        units = np.arange(len(joint)) if self.groups is None else self.groups
-        count = int(units.max()) + 1
-        times = np.bincount(rng.integers(count, size=count), minlength=count)[units]
-        # A rare level or a nearly empty column must not vanish from the resample.
-        _, low, high = column_extremes(joint.values[times > 0])
-        seen = self.kinds.observed
-        for j in np.flatnonzero((low == high) & (seen.count > 0)):
-            ends = [np.nanargmin(joint.values[:, j]), np.nanargmax(joint.values[:, j])]
-            times[ends] = np.maximum(times[ends], 1)
-        rows = np.repeat(np.arange(len(joint)), times)
-        sides: dict[str, Side | float] = {
-            joint.schema.feature_names[j]: (
-                ("low" if signs[j] > 0 else "high") if np.isnan(limit) else float(limit)
-            )
-            for j, limit in enumerate(self.limits.limits)
-            if signs[j]
-        }
-        # The copies of a row are a group, so that none is held out while another is learnt from.
-        model = copy.copy(self.model).fit(joint.rows(rows), censored=sides, groups=units[rows])
-        limited = np.zeros(len(seen.count), np.bool_)
-        limited[np.flatnonzero(signs)] = True
-        if joint.intervals:
-            limited[joint.intervals.columns] = True
-        return self.kinds.possible(model.given(joint).draw(rng), joint, limited)

@@ -6,33 +6,25 @@ from typing import Literal
 
 import numpy as np
 
-from .._inputs.parsed import Table
 from .._inputs.schema import Level, label
-from .._missingness.diagnosis import diagnose
-from .._missingness.joint import keeps_paper_method, learned_with_outcome, with_outcome
 from .._missingness.report import Missingness
 from .._regression.data import RegressionData
-from .._regression.prepare import prepare, warn_of_gaps
-from .._solver.families import GAUSSIAN, FamilyName, Ties, read_family
+from .._regression.prepare import warn_of_gaps
+from .._solver.families import FamilyName, Ties, read_family
 from .._util import options as _options
 from .._util.progress import show_progress
 from .._util.report import percent
 from .._util.threads import use_threads
 from .._util.types import Indices, Seed, TableLike, VectorLike
 from ..covariates._base import CovariateModel
-from ..covariates._independent import Independent
 from ..covariates._limits.options import Censoring
-from ..covariates._limits.rules import Side
-from ..covariates._resolve import as_model, fitted_model
-from .design import Design, made_dense, require_units, set_up
+from ..covariates._resolve import as_model
+from .design import Design, made_dense, require_units
 from .desparsify import desparsify
 from .factors import joint_test, read_columns, reference_levels
-from .pilot import Pilot, fit_pilot
+from .first_fit import first_fit
+from .pilot import Pilot
 from .result import Inference, read_level
-
-#: The full likelihood's Hessian is averaged over draws of about this many rows, in up to this many
-#: tables.
-DRAWN_ROWS, MOST_DRAWS = 5000, 12
 
 _MODELS = {"gaussian": "Linear", "binomial": "Logistic", "poisson": "Poisson", "cox": "Cox"}
 
@@ -87,44 +79,10 @@ def infer(
     require_units(data, 2, "A standard error")
 
     with use_threads(n_threads, data.X.values.size), show_progress(progress):
-        asked, complete = as_model(covariates), not np.isnan(data.usable_rows.values.min())
-        model = Independent() if complete else asked
-        model = fitted_model(model, data.X, censored=censored, groups=data.groups)
-        design, likelihood = set_up(data, prepare(data, model, True, True), references)
-        found = diagnose(
-            design.table, likelihood.y, model, data.family, data.usable_groups, data.classes
-        )
-        pilot = None
-        if found.depends_on_y and not keeps_paper_method(asked):
-            model = _learned_with_y(data, asked, model)
-            design, likelihood = set_up(data, prepare(data, model, True, True), references)
-            pilot = fit_pilot(design, likelihood)
-            count = min(-(-DRAWN_ROWS // len(design.X)), MOST_DRAWS)
-            design = design.with_deviations(count, rng)
-            likelihood = replace(pilot.equations.likelihood, full=True)
-            found = replace(found, likelihood=True)
-        pilot = fit_pilot(design, likelihood, pilot)
+        design, pilot, found = first_fit(data, as_model(covariates), censored, references, rng)
         result = _result(data, design, pilot, wanted, references, found, level)
     warn_of_gaps(data.n_without_response, design.observed, data.schema, data.findings)
     return result
-
-
-def _learned_with_y(
-    data: RegressionData, asked: CovariateModel, alone: CovariateModel
-) -> CovariateModel:
-    """The model of X from a table that has y too, with the limits that X `alone` showed."""
-    limits: dict[str, Side | float] = {
-        limit.column: limit.side if limit.soft else limit.value
-        for limit in alone.limits
-        if limit.source != "text"
-    }
-
-    def learn(table: Table, codes: Indices | None) -> CovariateModel:
-        return fitted_model(asked, table, censored=limits, groups=codes)
-
-    y = data.y if data.offset is None or data.family is not GAUSSIAN else data.y - data.offset
-    joint = with_outcome(data.X, y, data.family)
-    return learned_with_outcome(joint, data.schema, data.groups, alone, learn)
 
 
 def _result(

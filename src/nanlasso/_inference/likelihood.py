@@ -84,6 +84,13 @@ class Likelihood:
         parts = k1, k2 + k1**2, np.maximum(-k2, 0), cross, bend, complete
         return Terms(*(self.weights * part for part in parts))
 
+    def log_density(self, m: Array) -> Array:
+        """log p(y | the whole row), up to a term in y alone."""
+        eta = m + self.offset + self.base
+        if self.family.name == "cox":
+            return self.y[:, 1] * eta - self.family.mean(eta)
+        return -self.family.row_deviance(self.y, eta) / (2 * self.noise)
+
     def refitted(self, m: Array, q: Array) -> "Likelihood":
         """With the intercept and noise, or the baseline hazard, that suit these predictors."""
         current = self

@@ -50,6 +50,13 @@ class Pilot:
     #: Whether the support was selected, and is not simply every column.
     searched: bool = False
 
+    def errors(self, design: Design) -> tuple[Array, Array]:
+        """Each unit's part in the errors of the support, and the model's own variances."""
+        own = self.equations.on(self.support)
+        instruments = own.instruments(own.sources)
+        inverse = np.linalg.pinv(own.jacobian(instruments))
+        return design.by_cluster(instruments.scores) @ inverse.T, inverse.diagonal()
+
 
 def fit_pilot(design: Design, likelihood: Likelihood, start: Pilot | None = None) -> Pilot:
     """On all the columns if they are few, and else on those that a search finds."""

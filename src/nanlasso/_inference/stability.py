@@ -173,12 +173,9 @@ def _clear_effects(data: RegressionData, prepared: Prepared) -> Mask:
     design, likelihood = set_up(data, prepared, {})
     pilot, clear = searched_pilot(design, likelihood), np.zeros(data.schema.n_features, np.bool_)
     if len(pilot.support):
-        own = pilot.equations.on(pilot.support)
-        instruments = own.instruments(own.sources)
-        inverse = np.linalg.pinv(own.jacobian(instruments))
-        influence = design.by_cluster(instruments.scores) @ inverse.T
+        influence, nominal = pilot.errors(design)
         # The sandwich alone is too small for a rare value, and the model's own for clusters.
-        variances = np.maximum(np.sum(influence**2, axis=0), inverse.diagonal())
+        variances = np.maximum(np.sum(influence**2, axis=0), nominal)
         freedom = max(len(influence) - len(pilot.support) - 1, 1)
         critical = stdtrit(freedom, CLEAR / 2 / np.count_nonzero(design.units.gain))
         clear[pilot.support] = pilot.coef[pilot.support] ** 2 > critical**2 * variances

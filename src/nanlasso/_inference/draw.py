@@ -82,7 +82,7 @@ def draw(
             if plain and codes is None and (posterior := Posterior.of(joint, kinds)):
                 drawn = posterior.tables(streams)
             else:
-                outcome = data and Outcome.of(data, model, censored, rng)
+                outcome = Outcome.of(data, model, censored, rng) if data else None
                 bootstrap = Bootstrap(table, joint, kinds, model, limits, codes, outcome)
                 drawn = progress_map(bootstrap.table, streams, "draws")
     tables, empty = [], []

@@ -54,7 +54,7 @@ class Pilot:
         """Each unit's part in the errors of the support, and the model's own variances."""
         own = self.equations.on(self.support)
         instruments = own.instruments(own.sources)
-        inverse = np.linalg.pinv(own.jacobian(instruments))
+        inverse = np.asarray(np.linalg.pinv(own.jacobian(instruments)), np.float64)
         return design.by_cluster(instruments.scores) @ inverse.T, inverse.diagonal()
 
 

@@ -83,6 +83,27 @@ def test_one_column_that_depends_on_y_is_found_among_many_random_ones():
     assert (result.cause, result.affected) == ("y", ("x90",))
 
 
+@pytest.mark.parametrize("shift", [1.5, 4])
+@pytest.mark.parametrize("by_column", [0, 1.5])
+def test_a_gap_that_moves_y_is_told_from_one_that_y_causes(shift, by_column):
+    for seed in range(3):
+        rng, X, y = problem(2000, 10, seed)
+        lost = rng.random(2000) < chance(by_column * X[:, 9] - 1)
+        result = found(X, lost[:, None] & (np.arange(10) == 4), y + shift * lost)
+        assert (result.cause, result.affected, result.pattern) == ("shift", ("x4",), "high")
+        assert not result.depends_on_y
+
+
+def test_gaps_that_follow_an_offset_are_not_put_down_to_y():
+    for seed in range(5):
+        rng, X, y = problem(1500, 10, seed)
+        offset = rng.normal(0, 1.5, 1500)
+        y = 1.0 * (rng.random(1500) < chance(y / 2 + offset))
+        hidden = (offset < 0)[:, None] & (np.arange(10) == 1)
+        assert found(X, hidden, y, family=Binomial()).cause != "random"
+        assert found(X, hidden, y, family=Binomial(), offset=offset).cause == "random"
+
+
 def test_other_outcomes():
     rng, X, y = problem(800, 10, 3)
     time, cut = rng.exponential(np.exp(-y / 2)), rng.exponential(2, 800)

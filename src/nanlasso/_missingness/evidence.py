@@ -6,6 +6,9 @@ import numpy as np
 
 from .._util.types import Array, Indices
 
+#: The chance that random missing entries are put down to y, and that they are to other columns.
+LEVEL = 0.01
+
 
 def critical_value(level: float, n_tests: int) -> float:
     """The |z| that any of `n_tests` passes by chance with probability `level`, by Bonferroni."""

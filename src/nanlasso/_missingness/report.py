@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Cause = Literal["none", "random", "columns", "y", "limits", "untested"]
+Cause = Literal["none", "random", "columns", "y", "shift", "limits", "untested"]
 Pattern = Literal["", "high", "low", "extreme", "middling", "early", "late"]
 
 #: A sentence names this many columns at most.
@@ -17,8 +17,9 @@ class Missingness:
     """What the missing entries were found to depend on. `str` says it in words."""
 
     #: "none" for a complete table, "random" if no dependence showed, "columns" for other columns,
-    #: "y" for y given the observed columns, and "limits" if detection limits explain every
-    #: missing entry. It is "untested" where no test was run.
+    #: "y" for y given the observed columns, "shift" if it is rather y that moves with them,
+    #: and "limits" if detection limits explain every missing entry.
+    #: It is "untested" where no test was run.
     cause: Cause = "untested"
     #: The columns whose values best predict where others are missing, strongest first.
     drivers: tuple[str, ...] = ()
@@ -57,6 +58,9 @@ class Missingness:
             "and not detectably on y beyond that.",
             "y": f"The gaps{where} depend on y, beyond what the observed columns explain: more is "
             f"missing where {subject} is {self.level or self.pattern}.",
+            "shift": f"The gaps{where} predict y: more is missing where {subject} is "
+            f"{self.level or self.pattern}. The other columns show that y moves with the gaps, "
+            "and does not cause them.",
         }[self.cause]
         if not self.censored:
             return found
@@ -67,8 +71,10 @@ class Missingness:
         """What was done about it."""
         if self.cause == "none":
             return ""
-        known = "the rest of its row" + " and any limit" * bool(self.censored)
-        done = f"Each gap was filled with its expected value given {known}"
+        known = "given the rest of its row" + " and any limit" * bool(self.censored)
+        if self.cause == "untested":
+            known = "under the covariate model"
+        done = f"Each gap was filled with its expected value {known}"
         if self.likelihood:
             done = "The fit maximised the likelihood of the observed entries and y together, "
             done += "which allows for that"

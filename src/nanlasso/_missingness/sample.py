@@ -20,9 +20,15 @@ class Sample:
     table: Table
     model: CovariateModel
     clusters: Clusters
-    missing: Mask
     #: The rows as the model completes them, shifted and multiplied by a gain, and that gain.
     imputed: tuple[Array, Array] | None
+    #: One more column, which comes last in the arrays below.
+    offset: Array | None
+
+    @cached_property
+    def missing(self) -> Mask:
+        missing = np.isnan(self.table.values)
+        return missing if self.offset is None else np.pad(missing, ((0, 0), (0, 1)))
 
     @cached_property
     def column_of(self) -> Indices:
@@ -41,7 +47,7 @@ class Sample:
 
     @cached_property
     def observed(self) -> Array:
-        return clipped_scores(self.table.values)
+        return self._with_offset(clipped_scores(self.table.values))
 
     @cached_property
     def completed(self) -> tuple[Array, Array]:
@@ -49,7 +55,10 @@ class Sample:
         X, gain = self.imputed or (self.model.given(self.table).mean(), np.ones(1))
         moments = column_moments(X)
         Z = np.nan_to_num(standardised(X, moments.mean, moments.scale), copy=False)
-        return Z, gain * reciprocal(moments.scale, 0.0)
+        return self._with_offset(Z), gain * reciprocal(moments.scale, 0.0)
+
+    def _with_offset(self, Z: Array) -> Array:
+        return Z if self.offset is None else np.hstack([Z, clipped_scores(self.offset[:, None])])
 
 
 def clipped_scores(values: np.ndarray) -> Array:

@@ -160,6 +160,7 @@ def _diagnosis(data: RegressionData, prepared: Prepared) -> Missingness:
         data.usable_groups,
         imputed=(prepared.sample.X, prepared.units.gain),
         classes=data.classes,
+        offset=prepared.sample.offset,
     )
 
 

@@ -49,7 +49,7 @@ def by_likelihood(
     put in the new units, in place.
     """
     y = data.y if data.offset is None or data.family is not GAUSSIAN else data.y - data.offset
-    joint = with_outcome(data.X, y, data.family)
+    joint = with_outcome(data.X, np.where(data.usable, y, np.nan), data.family)
     model = learned_with_outcome(joint, data.schema, data.groups, alone.covariates, learn)
     del joint
     prepared = prepare(data, model, plan.standardize, plan.fit_intercept)

@@ -1,6 +1,7 @@
 """A solved regression becomes a `Fit`: what is left to estimate, and the data's own units."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,22 +39,30 @@ def assemble(
         coef = regression.coef * prepared.units.gain
     incomplete = prepared.observed.count.min() < sample.n_rows
     solved, effects, baseline = regression.marginal or sample, None, None
+    residuals = None
+    if isinstance(family := data.family, Cox):
+        rows, plain = conditional(prepared.covariates, table), sample.predictors(solution)[:, 0]
+        q = rows.contrast_variances(coef) if incomplete else np.zeros_like(plain)
+        hazard = partial(
+            BaselineHazard.estimate,
+            family,
+            sample.y,
+            q=q,
+            weights=sample.weights,
+            depletion=depletion(solved, regression.coef),
+        )
+        baseline, residuals = hazard(plain)
     if regression.cv and incomplete and not data.sparse:
         eta = solved.predictors(solution)[:, 0]
-        effects = missing_effects(table.values, solved, eta, validation)
+        effects = missing_effects(table.values, solved, eta, validation, residuals)
     if effects:
         regression = _with_effects(regression, effects, solved)
         names = (column.name for column, span in data.schema.spans if effects.shifts[span].any())
         missingness = replace(missingness, informative=tuple(names))
+        baseline = baseline and hazard(plain + effects.fitted)[0]
     if regression.cv and regression.held_out:
         tests = [sample.subset(split.test) for split in validation.splits]
         regression = replace(regression, cv=with_ranking(regression.cv, tests, regression.held_out))
-    if isinstance(data.family, Cox):
-        eta = sample.predictors(solution)[:, 0] + (effects.fitted if effects else 0)
-        rows = conditional(prepared.covariates, table)
-        q = rows.contrast_variances(coef) if incomplete else np.zeros_like(eta)
-        typical = depletion(solved, regression.coef)
-        baseline = BaselineHazard.estimate(data.family, sample.y, eta, q, sample.weights, typical)
 
     return Fit(
         **in_data_units(regression, prepared.units, plan, data.schema),

@@ -34,19 +34,14 @@ class _Choice:
 
     @classmethod
     def best(cls, paths: list[SparsePath], judges: Folds) -> "_Choice":
-        return cls(paths, int(_errors(paths, judges).argmin()))
+        return cls(paths, int(judges.errors(paths).argmin()))
 
     @property
     def fits(self) -> list[SparsePath]:
         return [solutions(path, self.index) for path in self.paths]
 
     def error(self, judges: Folds) -> float:
-        return float(_errors(self.fits, judges)[0])
-
-
-def _errors(paths: list[SparsePath], judges: Folds) -> Array:
-    errors = [fold.errors(path) for fold, path in zip(judges.folds, paths, strict=True)]
-    return np.average(errors, 0, [fold.weight for fold in judges.folds])
+        return float(judges.errors(self.fits)[0])
 
 
 def debiased(

@@ -48,10 +48,18 @@ class MissingEffects:
 
 
 def missing_effects(
-    values: np.ndarray, sample: RowSample, eta: Array, validation: Validation
+    values: np.ndarray,
+    sample: RowSample,
+    eta: Array,
+    validation: Validation,
+    residuals: Array | None = None,
 ) -> MissingEffects | None:
-    """`values` are the sample's rows with their NaN, and `eta` is the main regression's fit."""
-    columns, counted = _candidates(values, sample, eta)
+    """`values` are the sample's rows with their NaN, and `eta` is the main regression's fit.
+
+    `residuals` replace the scores at eta in the first test, where the link is only approximate.
+    """
+    scores = sample.family.score(sample.y, eta, sample.weights) if residuals is None else residuals
+    columns, counted = _candidates(values, sample, eta, sample.weights * scores)
     if not len(columns):
         return None
     missing = np.isnan(values)[:, columns]
@@ -86,11 +94,12 @@ def missing_effects(
     return MissingEffects(shifts, float(intercept), gain, fitted, held_out_predictors(alone, fits))
 
 
-def _candidates(values: np.ndarray, sample: RowSample, eta: Array) -> tuple[Indices, bool]:
+def _candidates(
+    values: np.ndarray, sample: RowSample, eta: Array, scores: Array
+) -> tuple[Indices, bool]:
     """The columns worth trying, by robust score tests, and whether only their count matters."""
     from scipy.special import ndtri
 
-    scores = sample.weights * sample.family.score(sample.y, eta, sample.weights)
     # What a free intercept and slope on eta would explain is only the penalty's shrinkage.
     own = eta if sample.offset is None else eta - sample.offset
     information = sample.weights * sample.family.curvature(sample.y, eta, sample.weights)

@@ -28,6 +28,11 @@ class Folds:
     whole: RowSample | GramSample
     folds: list[Fold]
 
+    def errors(self, paths: Sequence[SparsePath]) -> Array:
+        """The held-out mean deviance over all the folds, from a path for each."""
+        errors = [fold.errors(path) for fold, path in zip(self.folds, paths, strict=True)]
+        return np.average(errors, 0, [fold.weight for fold in self.folds])
+
     @classmethod
     def of_products(
         cls, parts: Sequence[GramSample], tests: Sequence[RowSample | GramSample] | None = None

@@ -90,9 +90,9 @@ def discounted(sample: RowSample, coef: Array) -> RowSample:
     """A marginal Cox sample, to be fitted mainly on the rows whose hazards are proportional."""
     if sample.family.name != "cox" or sample.attenuation is None:
         return sample
-    events = np.count_nonzero(sample.y[:, 1]) / max(np.count_nonzero(coef), 1)
+    events = np.count_nonzero(sample.y[:, 1]) / max(int(np.count_nonzero(coef)), 1)
     power = min(events / EVENTS_PER_POWER, MOST_POWER)
-    return replace(sample, discounted=sample.weights * sample.attenuation**power)
+    return replace(sample, weights=sample.weights * sample.attenuation**power)
 
 
 def unshrinking(sample: RowSample, coef: Array, intercept: float) -> float:
@@ -100,7 +100,7 @@ def unshrinking(sample: RowSample, coef: Array, intercept: float) -> float:
 
     The rows are attenuated by the variance of their true predictor, which a shrunk one understates.
     """
-    family, y, weights = sample.family, sample.y, sample.fitting_weights
+    family, y, weights = sample.family, sample.y, sample.weights
     if family.name == "poisson" or not coef.any():
         return 1.0
     eta = sample.predictors(as_path(coef, intercept))[:, 0]

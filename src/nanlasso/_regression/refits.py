@@ -87,7 +87,7 @@ class Refitter:
     def _expansion(self, coef: Array, intercept: float) -> Gram:
         """The least-squares problem with the loss's gradient and Hessian at these coefficients."""
         sample, X, start = self.sample, self._design, np.append(coef, intercept)
-        y, weights = sample.y[sample.index], sample.fitting_weights[sample.index]
+        y, weights = sample.y[sample.index], sample.weights[sample.index]
         eta = X @ start + (0 if sample.offset is None else sample.offset[sample.index])
         root = sample.family.hessian_root(X, y, eta, weights)
         hessian = root.T @ root
@@ -98,10 +98,8 @@ class Refitter:
         XtX = hessian[:-1, :-1] - np.outer(hessian[-1, :-1], means[:-1])
         Xty = target[:-1] - means[:-1] * target[-1]
         # Any y'y above what the columns can explain will do, as it only scales the gap.
-        yty = 2 * coef @ XtX @ coef + 4 * (weight := float(weights.sum())) * float(
-            sample.family.deviance(y, 0 * eta)
-        )
-        return Gram(XtX, Xty, yty, weight, sample.n_rows, (means[:-1], float(means[-1])))
+        yty = 2 * coef @ XtX @ coef + 4 * sample.weight * float(sample.family.deviance(y, 0 * eta))
+        return Gram(XtX, Xty, yty, sample.weight, sample.n_rows, (means[:-1], float(means[-1])))
 
 
 def _anchored(gram: Gram) -> tuple[Gram, Array]:

@@ -45,7 +45,14 @@ def regress(prepared: Prepared, usable: Table, plan: Plan, validation: Validatio
 
     if plan.debias:
         regression = debiased(regression, sample, variances, validation, folds, plan)
-    if regression.cv is not None and regression.fold_fits:
-        etas = held_out_predictors(validation.tests(sample), regression.fold_fits)
-        regression = replace(regression, held_out=etas)
-    return regression if sample is prepared.sample else replace(regression, marginal=sample)
+    if sample is not prepared.sample:
+        sample = replace(sample, weights=prepared.sample.weights)
+        regression = replace(regression, marginal=sample)
+    if (cv := regression.cv) is None or sample.family is GAUSSIAN:
+        return regression
+    if regression.marginal and sample.family.name == "cox":
+        # The search discounted some rows. Its curve is moved to meet the error on all alike.
+        error = float(validation.apart(sample).errors(regression.fold_fits)[0])
+        cv = replace(cv, mean=cv.mean + (error - cv.error), error=error)
+    etas = held_out_predictors(validation.tests(sample), regression.fold_fits)
+    return replace(regression, cv=cv, held_out=etas)

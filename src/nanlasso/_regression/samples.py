@@ -103,8 +103,6 @@ class RowSample:
     offset: Array | None = None
     #: What the rows of X have been multiplied by, to allow for their imputed entries.
     attenuation: Array | None = None
-    #: The weights to fit by, where they are not those that score a fit.
-    discounted: Array | None = None
 
     @property
     def weight(self) -> float:
@@ -113,10 +111,6 @@ class RowSample:
     @property
     def n_rows(self) -> int:
         return len(self.index)
-
-    @property
-    def fitting_weights(self) -> Array:
-        return self.weights if self.discounted is None else self.discounted
 
     def subset(self, index: Indices) -> "RowSample":
         return replace(self, index=index)
@@ -130,7 +124,7 @@ class RowSample:
 
     def problem(self, settings: Settings) -> Problem:
         """The other rows get no weight, which spares a copy of X."""
-        weights = self.fitting_weights * np.bincount(self.index, minlength=len(self.y))
+        weights = self.weights * np.bincount(self.index, minlength=len(self.y))
         settings = replace(settings, family=self.family)
         return Problem.on_data(self.X, self.y, weights, self.fit_intercept, settings, self.offset)
 

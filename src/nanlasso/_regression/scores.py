@@ -18,8 +18,7 @@ def null_error(sample: RowSample, validation: Validation | None) -> float:
     if validation is None or sample.family.name != "cox":
         return float(sample.errors(null)[0])
     # Cox's deviance grows with the risk sets, so it is comparable only through the same folds.
-    folds = validation.apart(sample).folds
-    return float(np.average([f.errors(null)[0] for f in folds], weights=[f.weight for f in folds]))
+    return float(validation.apart(sample).errors([null] * len(validation.splits))[0])
 
 
 def gain_and_se(

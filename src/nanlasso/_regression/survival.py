@@ -28,8 +28,11 @@ class BaselineHazard:
     @classmethod
     def estimate(
         cls, family: Cox, y: Array, eta: Array, q: Array, weights: Array, depletion: float
-    ) -> "BaselineHazard":
-        """Each step gives a row its expected frailty, given how long it lasted."""
+    ) -> tuple["BaselineHazard", Array]:
+        """The baseline, and the rows' martingale residuals.
+
+        Each step gives a row its expected frailty, given how long it lasted.
+        """
         hazard, rows = cls(*family.baseline_hazard(y, eta, weights), depletion), np.flatnonzero(q)
         nodes, chances = _nodes()
         u, risk = np.sqrt(q[rows, None]) * nodes, eta.copy()
@@ -40,7 +43,7 @@ class BaselineHazard:
             posterior = chances * np.exp(likelihood - likelihood.max(axis=1, keepdims=True))
             risk[rows] = eta[rows] + np.log(np.average(_exp(u), 1, posterior))
             hazard = cls(*family.baseline_hazard(y, risk, weights), depletion)
-        return hazard
+        return hazard, family.score(y, risk, weights)
 
     def validate(self) -> None:
         require(self.times.ndim == 1 and self.times.shape == self.log_cumulative.shape, "baseline")

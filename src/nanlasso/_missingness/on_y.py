@@ -36,6 +36,8 @@ JUMPS, MAIN_PREDICTORS = 4, 3
 UNRELATED, SAME_PANEL = 0.2, 0.95
 #: Being missing is taken to shift y if the squared z-score against the reverse is larger by this.
 SHIFT_EVIDENCE = 9.0
+#: That test leaves out the drivers, found at this multiple of the usual penalty so as to be sure.
+STRICTNESS = 1.5
 
 
 class Dependence(NamedTuple):
@@ -86,7 +88,7 @@ def _shifts_y(sample: Sample, indicator: Array, y: Array) -> bool:
     moves y, they go with it only given y, which is then a collider (Pearl, 1988).
     """
     Z = sample.observed
-    drivers, columns = _predictors(Z, indicator, leniency=1), _predictors(Z, y)
+    drivers, columns = _predictors(Z, indicator, STRICTNESS), _predictors(Z, y)
     apart = np.abs(correlations(sample.missing[:, columns], indicator)) < SAME_PANEL
     if not len(columns := columns[apart & ~np.isin(columns, drivers)]):
         return False
@@ -102,7 +104,7 @@ def _shifts_y(sample: Sample, indicator: Array, y: Array) -> bool:
         )
 
     alone = z_score(X @ coef, Z[:, drivers])
-    conditional = z_score(given_y @ coef, np.column_stack([Z[:, drivers], y]))
+    conditional = z_score(given_y @ coef, np.column_stack([Z[:, drivers], y, y**2, y**3]))
     return conditional**2 - alone**2 > SHIFT_EVIDENCE
 
 
@@ -148,7 +150,7 @@ def _adjusted_z(sample: Sample, pair: Array, lower: Array, expected: Array) -> f
     return min(scores, key=abs) if scores[0] * scores[-1] > 0 else 0.0
 
 
-def _predictors(Z: Array, target: Array, leniency: float = LENIENCY) -> Indices:
+def _predictors(Z: Array, target: Array, share: float = LENIENCY) -> Indices:
     problem = Problem.on_data(Z, np.ascontiguousarray(target), None, True, Settings(tol=1e-3))
-    sizes = np.abs(problem.solve_sqrt(leniency * quantile(*Z.shape)).coef)
+    sizes = np.abs(problem.solve_sqrt(share * quantile(*Z.shape)).coef)
     return np.argsort(-sizes)[: min(np.count_nonzero(sizes), len(Z) // ROWS_PER_CONTROL)]

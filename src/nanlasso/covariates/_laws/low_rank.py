@@ -134,6 +134,11 @@ class LowRankLaw(Law):
         weighted = missing * (B * self._noise)
         return weighted + self._through_core(missing, weighted)
 
+    def solve_roughly(self, missing: Mask, B: np.ndarray) -> np.ndarray:
+        # A few strong factors are what iteration is slowest to find, and cheapest to factorise.
+        solve = self.solve if len(self.V) <= DIRECT_RANK // 3 else super().solve_roughly
+        return solve(missing, B)
+
     def root_times(self, Z: Array) -> Array:
         U = self._loadings
         return (Z - Z @ U @ self._root_core @ U.T) / np.sqrt(self._noise)

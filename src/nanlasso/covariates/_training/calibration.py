@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._util.types import Array
 from .._laws.base import Law
+from .._laws.low_rank import EXACT_RANK, LowRankLaw
 from .sample import Training
 
 #: Exact conditional variances are worked out for as many rows as this much arithmetic allows.
@@ -22,7 +23,7 @@ def spread(training: Training, law: Law, scale: Array, errors: Array, guess: Arr
     columns, p = training.hidden[1], training.p
     if not errors.any():
         return None
-    expected = _variances(training, law) * (guess * scale**2)[columns]
+    expected = np.maximum(_variances(training, law) * (guess * scale**2)[columns], 1e-12)
     squares = errors**2
     level = squares.sum() / expected.sum()
     variance = np.sum((squares - level * expected) ** 2) / expected.sum() ** 2 / level**2
@@ -42,7 +43,9 @@ def _variances(training: Training, law: Law) -> Array:
     """The hidden entries' conditional variances. Rows that would cost too much get typical ones."""
     rows, columns = training.hidden
     size = np.count_nonzero(training.missing) / training.n + 1
-    n_rows = max(int(VARIANCE_FLOPS / (size * min(size, training.n) ** 2)), 1)
+    rank = min(len(law.V), EXACT_RANK) if isinstance(law, LowRankLaw) else size
+    # Where entries go missing together the rows differ widely, and a few could not stand for all.
+    n_rows = max(int(VARIANCE_FLOPS / (size * rank**2)), 100 if training.clustered else 1)
     chosen = np.unique(rows[:: -(-len(rows) // n_rows)])
     known = np.isin(rows, chosen, kind="table")
     exact = law.variances(training.missing[chosen])[

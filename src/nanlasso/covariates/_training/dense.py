@@ -121,7 +121,7 @@ class DenseEM:
         scale = np.sqrt(self.covariance.diagonal())
         law = DenseLaw(inverse(self.covariance / np.outer(scale, scale)))
         # A regression with d effective coefficients on m rows errs by 1 + d / m times its noise.
-        used = training.p - self.shrinkage * np.sum(law.precision_diagonal() / scale**2)
+        used = np.sum(np.maximum(1 - self.shrinkage * law.precision_diagonal() / scale**2, 0))
         guess = 1 + used / (training.n - self.e_step.n_missing + 1)
         return training.estimate(law, self.mean, scale, spread(training, law, scale, errors, guess))
 

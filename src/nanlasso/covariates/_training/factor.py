@@ -12,7 +12,8 @@ from .._laws.low_rank import LowRankLaw
 from .calibration import spread
 from .completion import Completion
 from .em import TOLERANCE, e_step_for, settle
-from .expectation import EStep, Expected
+from .expectation import EStep, Expected, SampledEStep
+from .loadings import refit_loadings
 from .sample import Training
 
 MOST_FACTORS = 64
@@ -20,6 +21,8 @@ MOST_FACTORS = 64
 LEAST_NOISE = 1e-4
 #: Directions that are tracked beyond the factors in use.
 SPARE = 6
+#: Up to this rank, EM on a wide table starts from regressions on the observed rows.
+LOW_RANK = 20
 #: The prior of EM is worth this many rows of unrelated columns, with the typical noise.
 PRIOR_ROWS = 4
 
@@ -28,7 +31,7 @@ class FactorTrainer(Completion):
     """Alternate between factor analysis of the completed rows, and imputing them from it.
 
     That finds the rank, and will do if entries are missing completely at random. If they are
-    informative, or go missing together in a table with rows enough to tell, EM does both.
+    informative, or go missing together, EM does both.
     """
 
     def __init__(self, training: Training, rank: int | None = None) -> None:
@@ -43,7 +46,7 @@ class FactorTrainer(Completion):
         self.gain, self.prospect = 1.0, 0.0
         #: Whether the last sweep found more factors.
         self.growing = True
-        self.by_em = training.informative or (training.clustered and n >= p)
+        self.by_em = training.informative or training.clustered
         self.rng = np.random.default_rng(0)
         #: Orthonormal columns near the leading left singular vectors of the whitened rows.
         self.basis = np.zeros((n, 0), self.rows.dtype)
@@ -109,6 +112,10 @@ class FactorTrainer(Completion):
         return LowRankLaw.from_covariance(self.noise, self.W.astype(expected.moments.dtype))
 
     def _settle(self, e_step: EStep, tolerance: float) -> Expected:
+        if isinstance(e_step, SampledEStep) and self.rank <= LOW_RANK:
+            self.centre, self.noise, self.W = refit_loadings(
+                e_step.filled(), self.missing, self.centre, self.noise, self.W, LEAST_NOISE
+            )
         start = LowRankLaw.from_covariance(self.noise, self.W.astype(self.rows.dtype))
         e_step.update(self.centre, start)
         expected = settle(e_step, self._m_step, tolerance)

@@ -119,6 +119,14 @@ cdef inline Py_ssize_t count_active(const Solver* s, double alpha) noexcept nogi
     return count
 
 
+cdef inline bint whole_x_is_quicker(const Solver* s) noexcept nogil:
+    """Whether to multiply by all of X, which BLAS reads eight times as fast as panels are loaded"""
+    return (
+        s.design.direct and s.design.joins == NULL and not s.design.in_place
+        and 8 * (s.work.size - s.work.n_packed) > s.design.p
+    )
+
+
 # Which method solves on the working set
 
 cdef inline bint gram_is_shorter(const Solver* s) noexcept nogil:

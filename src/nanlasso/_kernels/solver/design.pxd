@@ -11,6 +11,8 @@ cdef void load(
 cdef double column_dot(
     const Design* d, Py_ssize_t j, const double* r, double* room, Watch* watch,
 ) except? -1 nogil
+cdef int subtract_whole(
+    const Design* d, const double* coef, double* out, Watch* watch) except -1 nogil
 cdef int correlate(
     Design* d, const double* R, Py_ssize_t width, double* out, Watch* watch,
 ) except -1 nogil

@@ -2,7 +2,7 @@
 
 from libc.stdlib cimport free
 
-from ..common.blas cimport axpy, dot, real
+from ..common.blas cimport axpy, dot, gemm, real
 from ..common.buffer cimport doubles, fill, reserve
 from ..common.narrow cimport add_narrow_product
 from ..common.watch cimport VECTOR_COST, Watch, boundary, parts_for, share, spend
@@ -125,7 +125,7 @@ cdef double column_dot(
     return dot(d.n, room, r)
 
 
-cdef struct Correlation:
+cdef struct Product:
     const Design* design
     const double* R
     double* out
@@ -140,7 +140,7 @@ cdef int correlate(
     if d.kind == SPARSE:
         return sparse_correlate(d, R, width, out, watch)
     cdef double work = 2.0 * VECTOR_COST * d.n * d.p
-    cdef Correlation job = Correlation(d, R, out, NULL, width, parts_for(work, max(d.n, d.p) // 64))
+    cdef Product job = Product(d, R, out, NULL, width, parts_for(work, max(d.n, d.p) // 64))
     cdef Py_ssize_t part, size = d.p * width
     if d.n > d.p:
         job.partial = reserve(&d.weighted, (job.parts - 1) * size)
@@ -152,7 +152,7 @@ cdef int correlate(
 
 cdef int _correlate_part(void* given, Py_ssize_t part, void* watch) except -1 nogil:
     """Some rows or some columns, a block of rows at a time"""
-    cdef Correlation* job = <Correlation*>given
+    cdef Product* job = <Product*>given
     cdef Design d = job.design[0]
     cdef Py_ssize_t i, t, n_rows, row = 0, end = d.n, width = job.width, stride = d.p
     cdef double* out = job.out
@@ -245,3 +245,31 @@ cdef inline void _centre_tile(
         for i in range(n_rows):
             for j in range(n_columns):
                 tile[i * n_columns + j] = X[i * d.row_stride + j] - mean[j]
+
+
+cdef int subtract_whole(
+    const Design* d, const double* coef, double* out, Watch* watch,
+) except -1 nogil:
+    """out -= A coef, where BLAS may read X itself"""
+    cdef double work = 2.0 * VECTOR_COST * d.n * d.p
+    cdef Product job = Product(d, coef, out, NULL, 1, parts_for(work, d.n // 64))
+    return share(watch, _subtract_part, &job, job.parts, work)
+
+
+cdef int _subtract_part(void* given, Py_ssize_t part, void* watch) except -1 nogil:
+    cdef Product* job = <Product*>given
+    cdef const Design* d = job.design
+    cdef Py_ssize_t i, n_rows, row = boundary(d.n, part, job.parts)
+    cdef Py_ssize_t end = boundary(d.n, part + 1, job.parts)
+    cdef bint by_column = d.row_stride == 1
+    cdef double shift = dot(d.p, d.mean, job.R)
+    cdef double fit[ROW_BLOCK]
+    while row < end:
+        n_rows = min(end - row, <Py_ssize_t>ROW_BLOCK)
+        gemm(not by_column, n_rows, 1, d.p, <const double*>d.values + row * d.row_stride,
+             d.column_stride if by_column else d.row_stride, job.R, d.p, 0, fit, n_rows)
+        for i in range(n_rows):
+            job.out[row + i] -= d.root[row + i] * (fit[i] - shift)
+        spend(<Watch*>watch, 2.0 * VECTOR_COST * n_rows * d.p)
+        row += n_rows
+    return 0

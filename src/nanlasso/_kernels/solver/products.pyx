@@ -1,11 +1,12 @@
 """Products with A_W, the columns of the working set, however X is stored."""
 
 from ..common.blas cimport dot
-from ..common.buffer cimport copy, grow, reserve
+from ..common.buffer cimport copy, fill, grow, reserve
 from ..common.narrow cimport WIDTH
 from ..common.watch cimport VECTOR_COST, spend
 from . cimport dense_set as dense
-from .design cimport load
+from .costs cimport whole_x_is_quicker
+from .design cimport correlate, load, subtract_whole
 from .sparse cimport (
     sparse_correlate_set, sparse_gram, sparse_pack, sparse_subtract_product, sparse_weigh,
 )
@@ -81,16 +82,32 @@ cdef int residual(Solver* s, const double* coef, double* out) except -1 nogil:
 
 cdef int subtract_product(Solver* s, const double* coef, double* out) except -1 nogil:
     """out -= A_W coef"""
+    cdef Py_ssize_t k
+    cdef double* whole
     if s.design.kind == SPARSE:
         return sparse_subtract_product(s, coef, out)
-    return dense.subtract_products(s, coef, 1, out)
+    if not whole_x_is_quicker(s):
+        return dense.subtract_products(s, coef, 1, out)
+    whole = reserve(&s.work.panel, s.design.p)
+    fill(s.design.p, 0, whole)
+    for k in range(s.work.size):
+        whole[s.work.column[k]] = coef[k]
+    return subtract_whole(&s.design, whole, out, &s.watch)
 
 
 cdef int correlate_set(Solver* s, const double* r, double* out) except -1 nogil:
     """out = A_W'r"""
+    cdef Py_ssize_t k
+    cdef double* whole
     if s.design.kind == SPARSE:
         return sparse_correlate_set(s, r, out)
-    return dense.correlate_columns(s, r, out)
+    if not whole_x_is_quicker(s):
+        return dense.correlate_columns(s, r, out)
+    whole = reserve(&s.work.panel, s.design.p)
+    correlate(&s.design, r, 1, whole, &s.watch)
+    for k in range(s.work.size):
+        out[k] = whole[s.work.column[k]] if s.work.norm[k] > 0 else 0
+    return 0
 
 
 cdef int residuals(Solver* s, const double** coefs, double* out) except -1 nogil:

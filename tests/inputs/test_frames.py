@@ -167,7 +167,9 @@ def test_conditional_std_has_a_column_for_each_indicator(survey):
     frame, model = survey
     deviations = model.conditional_std(frame)
     assert list(deviations) == ["age", "stage=a", "stage=b", "stage=c"]
-    assert_array_equal(deviations > 0, frame.isna().iloc[:, [0, 1, 1, 1]])
+    chances = model.given(Table.read(frame)).mean()[:, 1:]
+    assert not deviations["age"].any()
+    assert_allclose(deviations.iloc[:, 1:], np.sqrt(chances * (1 - chances)), atol=1e-7)
 
 
 def test_pandas_labels_survive():

@@ -120,26 +120,43 @@ cdef vectorised _evaluate_poisson(Family* f, const double* eta) noexcept nogil:
         f.score[i] = f.weight[i] * f.y[i] - f.curvature[i]
 
 
+cdef void _relative_risks(
+    const Family* f, const double* eta, double* risks, double* origins,
+) noexcept nogil:
+    """exp(eta - origin) by falling time, where the origin follows the largest eta so far"""
+    cdef double origin = _at(f, eta, f.joins.order[0]), x
+    cdef Py_ssize_t i
+    for i in range(f.joins.size):
+        x = _at(f, eta, f.joins.order[i])
+        if x > origin + RISK_RANGE:
+            origin = x
+        risks[i], origins[i] = max(x - origin, -RISK_RANGE), origin
+    exponentials(f.joins.size, risks)
+
+
 cdef double _share_risks(Family* f, const double* eta, bint with_loss) noexcept nogil:
     """Set each join's `share` of the risk, and `keep` = 1 - share. Returns the loss if asked."""
     cdef Joins* t = &f.joins
-    cdef double earlier = 0, block = 0, origin = _at(f, eta, t.order[0]), total = 0, x, risk
+    cdef double* origins = f.spare + f.n
+    cdef double earlier = 0, block = 0, total = 0, risk, scale
     cdef Py_ssize_t i, row
+    _relative_risks(f, eta, f.spare, origins)
     for i in range(t.size):
         row = t.order[i]
-        x = _at(f, eta, row)
-        if x > origin + RISK_RANGE:
-            earlier, block, origin = earlier * exp(origin - x), block * exp(origin - x), x
-        risk = f.weight[row] * exp(max(x - origin, -RISK_RANGE))
+        if i > 0 and origins[i] != origins[i - 1]:
+            scale = exp(origins[i - 1] - origins[i])
+            earlier, block = earlier * scale, block * scale
+        risk = f.weight[row] * f.spare[i]
         if i > 0 and not closes(t, i - 1):
             t.share[i - 1], f.keep[i - 1] = risk / (block + risk), block / (block + risk)
         block += risk
         if with_loss:
-            total -= f.weight[row] * f.y[2 * row + 1] * x
+            total -= f.weight[row] * f.y[2 * row + 1] * _at(f, eta, row)
         if closes(t, i):
-            t.share[i], f.keep[i] = block / (earlier + block), earlier / (earlier + block)
+            scale = 1 / (earlier + block)
+            t.share[i], f.keep[i] = block * scale, earlier * scale
             if with_loss and t.terms[i] > 0:
-                total += _loss_of_deaths(f, i, earlier, block) + f.deaths[i] * origin
+                total += _loss_of_deaths(f, i, earlier, block) + f.deaths[i] * origins[i]
             earlier, block = earlier + block, 0
     return total
 
@@ -162,7 +179,7 @@ cdef double _loss_of_deaths(
 
 cdef inline double _odds_scale(const Family* f, Py_ssize_t i, Py_ssize_t term) noexcept nogil:
     """In this term the block is chosen with probability counted x share x this"""
-    return 1 / (f.keep[i] + _counted(&f.joins, i, term) * f.joins.share[i]) if term else 1
+    return 1 / (f.keep[i] + _counted(&f.joins, i, term) * f.joins.share[i])
 
 
 cdef void _pass_masses(Family* f) noexcept nogil:
@@ -176,7 +193,11 @@ cdef void _pass_masses(Family* f) noexcept nogil:
     for i in range(t.size - 1, -1, -1):
         f.mass[i] = earlier if closes(t, i) else block
         f.curvature[i] = f.mass[i] * t.share[i] * f.keep[i]
-        if closes(t, i):
+        if 0 <= t.terms[i] <= 1:  # one term, or none, follows the shares as they are
+            earlier += f.deaths[i]
+            block, earlier = earlier * t.share[i], earlier * f.keep[i]
+            f.curvature[i] = block * f.keep[i]
+        elif closes(t, i):
             block, earlier = earlier * t.share[i], earlier * f.keep[i]
             for term in range(t.terms[i]):
                 scale, weight = _odds_scale(f, i, term), f.deaths[i] / t.terms[i]

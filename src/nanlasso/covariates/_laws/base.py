@@ -59,7 +59,7 @@ class Law(ABC):
     def precision_times(self, Z: Array) -> Array:
         """Z K, for complete rows."""
 
-    def pulls(self, Z: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
+    def scores(self, Z: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
         """(Z K)[rows, columns], for complete rows."""
         needed, position = np.unique(rows, return_inverse=True)
         return self.precision_times(Z if len(needed) == len(Z) else Z[needed])[position, columns]

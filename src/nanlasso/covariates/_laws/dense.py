@@ -98,9 +98,9 @@ class DenseLaw(Law):
     def precision_times(self, Z: np.ndarray) -> np.ndarray:
         return Z @ (self._double if Z.dtype == np.float64 else self.precision)
 
-    def pulls(self, Z: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
+    def scores(self, Z: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
         if len(rows) > 4 * len(Z):
-            return super().pulls(Z, rows, columns)
+            return super().scores(Z, rows, columns)
         return np.einsum("ij,ij->i", Z[rows], self._double[columns])
 
     def precision_matrix(self) -> Array:

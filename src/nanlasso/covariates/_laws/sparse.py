@@ -117,7 +117,7 @@ class SparseLaw(Law):
     def precision_times(self, Z: Array) -> Array:
         return (self.precision @ Z.T).T
 
-    def pulls(self, Z: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
+    def scores(self, Z: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
         out = np.empty(len(rows))
         kernel.multiply_entries(*self._parts, Z, rows, columns, out)
         return out

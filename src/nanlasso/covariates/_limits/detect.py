@@ -20,9 +20,9 @@ from .partners import CANDIDATES, Partners
 
 SAMPLE_ROWS, SAMPLE_ENTRIES = 2000, 1 << 21
 FEWEST_VALUES, FEWEST_MISSING = 10, 2
-#: Columns are looked at only if a normal's tail would hold this many values past an extreme, or if
-#: it would hold the second number on average over the columns. Without a limit, it holds one.
-SHORT_TAIL, SHORT_TAILS = 8.0, 2.5
+#: Columns are looked at only if a normal's tail would hold this many values past an extreme, or on
+#: average over many columns the second number. Without a limit, it holds about one.
+SHORT_TAIL, SHORT_TAILS = 8.0, 1.1
 #: The log likelihood ratio, of a hard limit to none or a soft one, that makes an edge sharp.
 SHARP = 4.0
 #: Partners are sought for at most this many of the columns.
@@ -61,9 +61,8 @@ def _short_tails(X: np.ndarray) -> list[int]:
     seen = column_moments(X)
     distances = np.array([seen.mean - seen.low, seen.high - seen.mean]) / (seen.scale + 1e-300)
     beyond = seen.count * ndtr(-distances) * (seen.scale > 0)
-    short = (beyond.max(axis=1) > SHORT_TAIL + np.log(X.shape[1])) | (
-        beyond.mean(axis=1) > SHORT_TAILS
-    )
+    short = beyond.max(axis=1) > SHORT_TAIL + np.log(X.shape[1])
+    short |= beyond.mean(axis=1) > SHORT_TAILS + CLEAR / np.sqrt(X.shape[1])
     return [sign for sign, is_short in zip((1, -1), short, strict=True) if is_short]
 
 
@@ -143,7 +142,7 @@ def _with_lower_limits(X: Array, tested: Mask) -> Mask:
             return LEAST_SHIFT < share < MOST_SHIFT and (levels_off or plausible)
         return shaped and not at_zero and share >= 0.5 - SLACK * error
 
-    most = len(columns) > 2 and 2 * np.sum(explained & (edges.evidence > 0)) > len(columns)
+    most = len(columns) > 2 and min(explained.mean(), np.mean(edges.evidence > 0)) > 0.5
     if most and convincing(possible, alone=False):
         found[columns] = possible
         return found

@@ -17,6 +17,8 @@ from .._laws.base import without_gaps
 
 #: Partners are sought among this many columns, and their slopes must reach this t statistic.
 CANDIDATES, PARTNER_T = 1024, 3.0
+#: The share of a squared slope at that threshold that is put down to chance.
+CURSE = 0.6
 #: A column is unexplained if it is off its line by this many standard errors, and then by this
 #: many standard deviations, as real relations are not quite linear.
 OFF_ERRORS, OFF_LINE = 3.0, 0.2
@@ -110,7 +112,9 @@ class _Pairs:
         # The sandwich variance, which a few missing entries could make far too small.
         variance = np.sum(centred**2 + self.present * present**2, axis=0)
         variance = np.maximum(variance, np.sum(self.weights * weights, axis=1) / 2)
-        implied = weights * self.slopes * self.distances
+        # A slope that only just stands out owes much of its size to chance (the winner's curse).
+        luck = CURSE * PARTNER_T**2 * self.slope_variances
+        implied = (weights != 0) * (self.slopes**2 - luck) * self.n_absent * self.distances
         return np.sum(weights * self.shifts, axis=1), implied.sum(axis=1), np.sqrt(variance)
 
     def _run_on(self) -> tuple[Array, Array, Array]:

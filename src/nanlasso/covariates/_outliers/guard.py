@@ -38,7 +38,7 @@ class Guard:
         Z[places] = values = _capped(Z[places])
         self.law.fill(Z)
         if len(rows):
-            rows = rows[self._suspicious(columns, values, self.law.pulls(Z, rows, columns))]
+            rows = rows[self._suspicious(columns, values, self.law.scores(Z, rows, columns))]
         if len(rows):
             rows = np.unique(rows)
             Z[rows], outliers = self._refill(Z[rows], missing[rows], suspect[rows])

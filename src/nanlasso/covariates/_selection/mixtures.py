@@ -6,9 +6,10 @@ import numpy as np
 
 from ..._util.rows import random_indices
 from ..._util.types import Array, Indices, Mask
+from .._shape.components import Components
 from .._shape.em import fit_mixtures
 from .._shape.mixture import Mixture
-from .._shape.transform import towards_normal
+from .._shape.transform import Transform, towards_normal
 from .._training.sample import Training
 from .blend import LEAST_GAIN, Blend, best_share, completed
 
@@ -16,7 +17,12 @@ from .blend import LEAST_GAIN, Blend, best_share, completed
 SIZES = (4, 4, 8, 16, 32, 64, 4, 4, 8, 16, 32, 64)
 PILOT_SIZES = (4, 4, 8, 16, 32)
 ROWS_PER_COMPONENT = 10
-MOST_ROWS = 3000
+#: The sample has at most this many rows, and past `WIDE` columns the second number. There the
+#: mixtures that were judged are kept, as a second fit would cost more than all the rest of `fit`.
+MOST_ROWS, WIDE_ROWS, WIDE = 3000, 640, 56
+#: A column whose missing entries lie this many standard deviations from its observed ones is
+#: extrapolated. A transform that is fitted to the observed ones would bend that, so none is used.
+SHIFTED = 1.0
 #: Conditioning costs about p^2 for each component. This much keeps a row to tens of microseconds.
 #: Fewer than `FEWEST_COMPONENTS` would leave the kernel's lanes idle.
 MOST_WORK, FEWEST_COMPONENTS = 128 * 40**2, 8
@@ -37,6 +43,8 @@ class _Pilot(NamedTuple):
     shares: Array
     gain: float
     spread: float
+    transform: Transform
+    components: Components
 
 
 class MixtureSearch:
@@ -46,7 +54,8 @@ class MixtureSearch:
         self.training, self.gaussian, self.indicators = training, gaussian, indicators
         columns, moments = training.columns, training.moments
         self.mean, self.scale = moments.mean[columns], moments.scale[columns]
-        rows = random_indices(training.n, MOST_ROWS)
+        self.wide = training.p > WIDE
+        rows = random_indices(training.n, WIDE_ROWS if self.wide else MOST_ROWS)
         self.visible = training.visible[rows].astype(np.float64)
         #: The hidden entries that lie in the sample, and their places there.
         self.scored = np.isin(training.hidden[0], rows)
@@ -58,10 +67,12 @@ class MixtureSearch:
         table[:, columns] = self.mean + self.scale * self.visible
         filled = (completed(gaussian.distribution, table)[:, columns] - self.mean) / self.scale
         filled[self.hidden] = gaussian.imputed[self.scored]
+        filled = np.clip(filled, *training.bounds)
         self.completed = np.where(np.isnan(self.visible), filled, self.visible)
 
     def run(self, weights: tuple[float, ...]) -> Blend:
         """The blend with the best of these weights of the normal scores, or else the Gaussian."""
+        weights = (0.0,) if self._extrapolates() else weights[: 1 if self.wide else None]
         training, pilot = self.training, max(map(self._pilot, weights), key=lambda each: each.gain)
         imputed = self.gaussian.imputed.copy()
         imputed[self.scored] = pilot.completed[self.hidden]
@@ -73,8 +84,11 @@ class MixtureSearch:
             return self.gaussian
         revealed = self.visible.copy()
         revealed[self.hidden] = self.truth
-        transform = towards_normal(revealed, pilot.weight)
-        Z, start = transform.latent(revealed), transform.latent(pilot.completed)
+        transform, components = pilot.transform, pilot.components
+        if not self.wide:
+            transform = towards_normal(revealed, pilot.weight)
+            Z, start = transform.latent(revealed), transform.latent(pilot.completed)
+            components = fit_mixtures(Z, start, self._sizes(SIZES, MOST_WORK))
         low, high = np.fmin.reduce(revealed, initial=0), np.fmax.reduce(revealed, initial=0)
         extremes = np.array([training.moments.low, training.moments.high])[:, training.columns]
         mixture = Mixture(
@@ -84,12 +98,19 @@ class MixtureSearch:
             self.mean,
             self.scale,
             transform,
-            fit_mixtures(Z, start, self._sizes(SIZES, MOST_WORK)),
+            components,
             np.array([np.floor(low), np.ceil(high)]),
             np.where(np.isfinite(training.bounds), extremes, training.bounds),
             pilot.spread,
         )
         return Blend(mixture, imputed, f"{pilot.shares.max():.0%} mixtures")
+
+    def _extrapolates(self) -> bool:
+        missing = np.isnan(self.visible)
+        shifts = np.sum(self.completed * missing, axis=0) / np.maximum(missing.sum(axis=0), 20)
+        return self.training.informative and bool(
+            np.abs(shifts[~self.indicators]).max(initial=0) > SHIFTED
+        )
 
     def _sizes(self, sizes: tuple[int, ...], work: float) -> Indices:
         n, p = self.visible.shape
@@ -98,7 +119,10 @@ class MixtureSearch:
 
     def _pilot(self, weight: float) -> _Pilot:
         transform = towards_normal(self.visible, weight)
-        Z, sizes = transform.latent(self.visible), self._sizes(PILOT_SIZES, MOST_WORK / 4)
+        Z, sizes = (
+            transform.latent(self.visible),
+            self._sizes(PILOT_SIZES, MOST_WORK / (2 if self.wide else 4)),
+        )
         components = fit_mixtures(Z, transform.latent(self.completed), sizes)
         mean, variance = components.moments(Z, transform)
         steps = np.isnan(Z) * (np.clip(mean, *self.training.bounds) - self.completed)
@@ -116,4 +140,12 @@ class MixtureSearch:
         own = shares[self.hidden[1]]
         wanted = np.sum((errors + own * step) ** 2 - (1 - own) * errors**2)
         ratio = np.clip(wanted / (own @ variance[self.hidden] + 1e-12), *VARIANCE_RATIOS)
-        return _Pilot(weight, self.completed + shares * steps, shares, gain, float(np.sqrt(ratio)))
+        return _Pilot(
+            weight,
+            self.completed + shares * steps,
+            shares,
+            gain,
+            float(np.sqrt(ratio)),
+            transform,
+            components,
+        )

@@ -76,7 +76,9 @@ def _departures(Z: np.ndarray, columns: Mask) -> tuple[Array, Mask]:
     variance = np.maximum(squares.sum(axis=0) / count, 1e-12)
     skewness = np.einsum("ij,ij->j", squares, centred) / count / variance**1.5
     kurtosis = np.einsum("ij,ij->j", squares, squares) / count / variance**2 - 3
-    return skewness, count * (skewness**2 / 6 + kurtosis**2 / 24) > JARQUE_BERA
+    # No transform changes a column of two values, which alone has this least kurtosis.
+    curable = kurtosis + 2 > skewness**2 + 0.01
+    return skewness * curable, count * (skewness**2 / 6 + kurtosis**2 / 24) > JARQUE_BERA
 
 
 def _copula(training: Training, weight: float, learn: Learn) -> Copula:

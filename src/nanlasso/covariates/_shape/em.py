@@ -21,14 +21,15 @@ FEWEST_ROWS = 4.0
 LLOYD_STEPS, STEPS, HALVED_STEPS = 3, 5, 3
 #: Completed columns look more collinear than they are.
 START_RIDGE = 0.05
+#: A first guess beyond a column's bound can have any latent value, so it is cut to this.
+FARTHEST_START = 6.0
 #: The entries of a task's rows, times the components.
 TASK_ENTRIES = 1 << 20
 
 
 def fit_mixtures(Z: Array, completed: Array, sizes: Indices) -> Components:
     """Mixtures of these sizes for the rows Z, from a first guess at their missing entries."""
-    span = np.fmin.reduce(Z, initial=-3), np.fmax.reduce(Z, initial=3)
-    completed = np.where(np.isnan(Z), np.clip(completed, *span), Z)
+    completed = np.where(np.isnan(Z), np.clip(completed, -FARTHEST_START, FARTHEST_START), Z)
     residual = 1 / np.linalg.inv(np.cov(completed.T) + START_RIDGE * np.eye(Z.shape[1])).diagonal()
     trainer = _Trainer(completed, np.isnan(Z).mean(axis=0) * residual, sizes)
     for step in track(range(STEPS), "mixtures"):

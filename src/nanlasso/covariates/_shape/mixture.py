@@ -24,8 +24,8 @@ class Mixture(Distribution):
     """x[columns] = mean + scale * transform(z), with z from `components`, as in `Average`.
 
     The mixtures have `shares` of the `columns`, and `gaussian` has the rest, and the other columns.
-    The mixtures ignore what `gaussian` takes for an outlier. Only it can extrapolate, so it takes over in a row that leaves
-    `span`, wholly at `MARGIN` beyond it.
+    The mixtures ignore what `gaussian` takes for an outlier. Only it can extrapolate, so it
+    takes over in a row that leaves `span`, wholly at `MARGIN` beyond it.
     """
 
     gaussian: Distribution

@@ -138,3 +138,13 @@ def test_nearly_empty_columns_get_tame_imputations(cls):
     gappy = np.where(missing, np.nan, X)
     errors, plain = (cls().fit(gappy).impute(gappy) - X), np.nanmean(gappy, axis=0) - X
     assert np.linalg.norm(errors[:, :15]) < np.linalg.norm(plain[:, :15])
+
+
+@pytest.mark.parametrize("cls", [Dense, Factor, Graph, Auto])
+def test_a_lone_correlation_is_found_behind_its_driver(cls):
+    X = np.random.default_rng(0).standard_normal((4000, P))
+    X[:, 1] = 0.8 * X[:, 0] + 0.6 * X[:, 1]
+    gappy, young = X.copy(), X[:, 0] < 0.5
+    gappy[young, 1] = np.nan
+    errors = (cls().fit(gappy).impute(gappy) - X)[young, 1]
+    assert np.sqrt(np.mean(errors**2)) < 1.05 * 0.6

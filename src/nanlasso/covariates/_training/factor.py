@@ -8,6 +8,7 @@ from ..._util.progress import track
 from ..._util.threads import parallel_map
 from .._fitted.gaussian import FittedGaussian
 from .._laws.conjugate import rough_solve
+from .._laws.dense import DenseLaw
 from .._laws.low_rank import LowRankLaw
 from .calibration import spread
 from .completion import Completion
@@ -23,6 +24,8 @@ LEAST_NOISE = 1e-4
 SPARE = 6
 #: Up to this rank, EM on a wide table starts from regressions on the observed rows.
 LOW_RANK = 20
+#: With this many observed entries for each coefficient, it starts from a dense covariance.
+PLENTY = 20
 #: The prior of EM is worth this many rows of unrelated columns, with the typical noise.
 PRIOR_ROWS = 4
 
@@ -86,6 +89,13 @@ class FactorTrainer(Completion):
         n, p = self.rows.shape
         e_step = e_step_for(self._filled(), self.missing)
         expected = e_step.expected()
+        if not expected.is_root and self.training.entries_per_column > PLENTY * p:
+            # A column that is seen at one end of its range shows its correlations only after EM.
+            ridge = PRIOR_ROWS / n * np.eye(p)
+            expected = settle(
+                e_step, lambda it: DenseLaw.from_covariance(it.covariance + ridge), 10 * TOLERANCE
+            )
+            self.centre, self.noise = expected.mean, expected.variances + PRIOR_ROWS / n
         while self.rank < self.most:
             most = self.most if self.fixed else min(max(3 * self.rank, 2), self.most)
             self.basis = self.basis[:, :0]
@@ -95,13 +105,13 @@ class FactorTrainer(Completion):
                 break
             size = np.maximum(energy[:rank, None] - 1, 0.01)
             self.W = np.sqrt(size * self.noise) * directions[:rank]
-            expected = self._settle(e_step, 100 * TOLERANCE)
+            expected = self._settle(e_step, 30 * TOLERANCE)
         self.growing, self.prospect = self.rank >= self.most, self.error()
 
     def _m_step(self, expected: Expected) -> LowRankLaw:
         """Steps of Rubin and Thayer (1982), parameter-expanded as by Liu, Rubin and Wu (1998)."""
         ridge = PRIOR_ROWS / len(self.rows) * self.noise.mean()
-        for _ in range(2):
+        for _ in range(2 if expected.is_root else 6):  # on a p x p covariance they cost little
             # Given a complete row z, the factors f have the mean B z and the covariance A.
             A = inverse(np.eye(self.rank) + self.W / self.noise @ self.W.T)
             B = A @ (self.W / self.noise)

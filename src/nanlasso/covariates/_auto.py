@@ -23,7 +23,7 @@ ROWS_PER_COLUMN = 2
 class Auto(TrainedModel):
     """Hide a few observed entries, and keep the model that predicts them best.
 
-    The candidates are `Independent`, `AR1`, bands, a learned `Graph`, `Factor` and `Dense`, and
+    The candidates are `Independent`, `AR1`, a learned `Graph`, `Factor` and `Dense`, and
     weighted averages of two. Where the columns are not Gaussian, the winner may be blended with
     mixtures behind a transform of each column. After `fit`, `choice` names the winner,
     `relative_error` is its error as a fraction of mean fill's, and `adjacency` is its graph, or

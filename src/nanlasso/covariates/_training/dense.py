@@ -19,6 +19,9 @@ CHEAP_EM = 1.0
 ROWS_PER_COLUMN = 3
 #: The prior is worth this many rows for each column, times the ratio of noise to signal.
 PRIOR_ROWS = 0.7
+#: The share of noise counts up to this. With informative missingness the second holds, as a shrunk
+#: slope then biases the imputations, and the coefficients of a regression with them.
+MOST_NOISE = 0.9, 0.6
 #: With this many observed entries for each coefficient, shrinkage gains next to nothing and biases
 #: an extrapolation. The prior is then lighter, and lighter still with more.
 PLENTY = 10
@@ -76,7 +79,7 @@ class DenseEM:
             self._start_from_pairs()
         for _ in range(MOST_STRIDES if plenty < 1 else 0):
             self._fit(odds, 100 * TOLERANCE)
-            noise = min(training.error(self.imputed()) ** 2, 0.9)
+            noise = min(training.error(self.imputed()) ** 2, MOST_NOISE[training.informative])
             last, odds = odds, unit * noise / (1 - noise)
             if odds > last / STRIDE:
                 break

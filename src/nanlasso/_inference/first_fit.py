@@ -41,9 +41,12 @@ def first_fit(
 ) -> FirstFit:
     model = asked if np.isnan(data.usable_rows.values.min()) else Independent()
     model = fitted_model(model, data.X, censored=censored, groups=data.groups)
-    design, likelihood = set_up(data, prepare(data, model, True, True), references)
-    codes = data.usable_groups
-    found = diagnose(design.table, likelihood.y, model, data.family, codes, data.classes)
+    prepared = prepare(data, model, True, True)
+    design, likelihood = set_up(data, prepared, references)
+    codes, offset = data.usable_groups, prepared.sample.offset
+    found = diagnose(
+        design.table, likelihood.y, model, data.family, codes, data.classes, offset=offset
+    )
     if not found.depends_on_y or keeps_paper_method(asked):
         return FirstFit(design, fit_pilot(design, likelihood), found)
     model = _learned_with_y(data, asked, model)

@@ -27,7 +27,7 @@ from .sample import clipped_scores
 
 #: With this many rows a column, and no more columns than this, `Auto` gives way to `Dense`. That
 #: links y to every column, as a sparse law may not, and remembers no row's y, as mixtures may.
-FEWEST_ROWS, MOST_COLUMNS = 10, 200
+FEWEST_ROWS, MOST_COLUMNS = 5, 200
 #: Where y's variance beside a column's observed entries is this many times its own, the prior is
 #: cut to this many rows a column. Past this many real rows a column it has faded anyway.
 OVERSPREAD, LIGHT_PRIOR, MOST_ROWS = 1.2, 0.1, 100

@@ -145,8 +145,9 @@ class _Pairs:
 
 def _positions(X: Array) -> Array:
     """Each value's rank in its column over 1 more than their number, with ties averaged."""
-    ordered, ranks = np.sort(X.T, axis=1), np.empty(X.shape)
-    for x, known, out in zip(X.T, ordered, ranks.T, strict=True):
-        out[...] = (np.searchsorted(known, x) + np.searchsorted(known, x, "right") + 1) / 2
+    ranks = np.empty(X.shape)
+    for x, order, out in zip(X.T, np.argsort(X.T, axis=1), ranks.T, strict=True):
+        known = x[order]
+        out[order] = (known.searchsorted(known) + known.searchsorted(known, "right") + 1) / 2
     missing = np.isnan(X)
     return np.where(missing, np.nan, ranks / (len(X) + 1 - missing.sum(axis=0)))

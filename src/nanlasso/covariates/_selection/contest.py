@@ -40,6 +40,8 @@ NEAR, NEAR_SHARE = 1.2, 0.3
 #: `AR1` is tried if the next columns explain the first share of what the best model does, and more
 #: than one partner. If it reaches the second, a graph may follow that structure further.
 ORDERED, LOCAL = 0.4, 0.9
+#: From fewer rows than this, such a graph gains nothing on the chain.
+LOCAL_ROWS = 100
 #: Learning a graph compares all pairs of columns.
 MOST_GRAPH_COLUMNS = 30_000
 
@@ -123,7 +125,7 @@ def _sparse_entries(training: Training, partner: float, broad: list[Entry]) -> l
         return []
     table = training.in_given_order()
     entries = [in_order(training, AR1(), table)] if ordered else []
-    local = ordered and _explains(entries[0].error, LOCAL, rival)
+    local = ordered and training.n >= LOCAL_ROWS and _explains(entries[0].error, LOCAL, rival)
     if (near or local) and training.p <= MOST_GRAPH_COLUMNS:
         entries.append(in_order(training, Graph(), table))
     return entries

@@ -24,7 +24,7 @@ GATE_ROWS, GATE_COLUMNS = 1000, 128
 
 #: Mixtures need this many rows, and two for each column. A row with m missing entries costs each
 #: component about p^2 + m^3 / 2, and past the last number they would cost more than all the rest.
-FEWEST_ROWS, MOST_COLUMNS, MOST_ROW_WORK = 50, 160, 100_000
+FEWEST_ROWS, MOST_COLUMNS, MOST_ROW_WORK = 50, 160, 32_000
 
 #: The normal scores' weight in the transform. The second suits columns that are as skewed as
 #: lognormal ones, and is tried where the median skewness passes `SKEWED`.

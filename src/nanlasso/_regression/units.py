@@ -19,9 +19,9 @@ CONFIDENCE = 0.999
 #: A column that is observed in under this share of the rows is mostly a blend of its predictors,
 #: and could stand in for them at a lower penalty. Its gain falls with the root of its share.
 NEARLY_EMPTY = 0.2
-#: If it also has fewer values than this, the folds cannot judge it. Its gain is cut so far that it
-#: enters only where it has no penalty.
-FEWEST_VALUES, CUT = 10, 1e-9
+#: With fewer values than this, and than this share of the rows, the folds cannot judge a column.
+#: Its gain is cut so far that it enters only where it has no penalty.
+FEWEST_VALUES, FEWEST_SHARE, CUT = 15, 0.3, 1e-9
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Scaling:
 
     def _discounts(self) -> Array:
         count, enough = self.observed.count, NEARLY_EMPTY * self.n_rows
-        thin = count < min(FEWEST_VALUES, enough)
+        thin = count < min(FEWEST_VALUES, FEWEST_SHARE * self.n_rows)
         return np.where(thin, CUT, np.sqrt(np.minimum(count / enough, 1)))
 
     def _constant(self) -> Mask:

@@ -249,3 +249,14 @@ def test_selection_table_and_summary():
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         nanlasso.infer(*problem()[1:], **options)
+
+
+def test_the_y_of_a_row_without_weight_does_not_reach_the_joint_law():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((800, 5)) + rng.standard_normal((800, 1))
+    y = X[:, 0] - X[:, 1] + X[:, 2] + rng.standard_normal(800)
+    X[rng.random(X.shape) < 1 / (1 + np.exp(1 + y))[:, None]] = np.nan
+    weights, other = np.arange(800) >= 200, np.r_[y[199::-1], y[200:]]
+    first, second = (nanlasso.infer(X, each, sample_weight=weights) for each in (y, other))
+    assert first.missingness.likelihood
+    np.testing.assert_array_equal(first.estimate, second.estimate)

@@ -7,11 +7,10 @@ import numpy as np
 
 from .._inputs.parsed import Table
 from .._missingness.diagnosis import diagnose
-from .._missingness.joint import keeps_paper_method, learned_with_outcome, with_outcome
+from .._missingness.joint import keeps_paper_method, learned_with_outcome
 from .._missingness.report import Missingness
 from .._regression.data import RegressionData
 from .._regression.prepare import prepare
-from .._solver.families import GAUSSIAN
 from .._util.types import Indices
 from ..covariates._base import CovariateModel
 from ..covariates._independent import Independent
@@ -70,6 +69,4 @@ def _learned_with_y(
     def learn(table: Table, codes: Indices | None) -> CovariateModel:
         return fitted_model(asked, table, censored=limits, groups=codes)
 
-    y = data.y if data.offset is None or data.family is not GAUSSIAN else data.y - data.offset
-    joint = with_outcome(data.X, y, data.family)
-    return learned_with_outcome(joint, data.schema, data.groups, alone, learn)
+    return learned_with_outcome(data.joint_table(), data.schema, data.groups, alone, learn)

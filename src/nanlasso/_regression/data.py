@@ -13,6 +13,7 @@ from .._inputs.schema import Level, Schema
 from .._inputs.sparse_table import SparseTable, read_any_table
 from .._inputs.splits import Split, check_fold_count, dealt_splits, given_splits, read_groups
 from .._inputs.tables import read_weights
+from .._missingness.joint import with_outcome
 from .._solver.families import GAUSSIAN, Family
 from .._solver.outcomes import read_offset
 from .._util.types import Array, Indices, Mask
@@ -72,6 +73,11 @@ class RegressionData:
     @property
     def usable_groups(self) -> Indices | None:
         return None if self.groups is None else self.groups[self.usable]
+
+    def joint_table(self) -> Table:
+        """X with y's columns beside it. A row that is not in the regression shows no y."""
+        y = self.y if self.offset is None or self.family is not GAUSSIAN else self.y - self.offset
+        return with_outcome(self.X, np.where(self.usable, y.T, np.nan).T, self.family)
 
     @property
     def sparse(self) -> bool:

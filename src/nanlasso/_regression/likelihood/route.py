@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from ..._missingness.joint import keeps_paper_method, learned_with_outcome, recentred, with_outcome
+from ..._missingness.joint import keeps_paper_method, learned_with_outcome, recentred
 from ..._missingness.likelihood import EXTRA_COLUMNS, Likelihood
 from ..._solver.families import GAUSSIAN, Family
 from ..._solver.problem import Settings
@@ -48,10 +48,9 @@ def by_likelihood(
     `alone` and `validation` are the plain route's, under the law from X alone. Their rows are
     put in the new units, in place.
     """
-    y = data.y if data.offset is None or data.family is not GAUSSIAN else data.y - data.offset
-    joint = with_outcome(data.X, np.where(data.usable, y, np.nan), data.family)
-    model = learned_with_outcome(joint, data.schema, data.groups, alone.covariates, learn)
-    del joint
+    model = learned_with_outcome(
+        data.joint_table(), data.schema, data.groups, alone.covariates, learn
+    )
     prepared = prepare(data, model, plan.standardize, plan.fit_intercept)
     likelihood = likelihood_of(data, prepared)
     settings = widened(plan.settings, data.schema.n_features)

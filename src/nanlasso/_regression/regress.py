@@ -23,9 +23,10 @@ def regress(prepared: Prepared, usable: Table, plan: Plan, validation: Validatio
     sample, rows = prepared.sample, conditional(prepared.covariates, usable)
 
     def variances(coef: Array) -> Array:
-        incomplete = prepared.observed.count[coef != 0] < sample.n_rows
+        if (prepared.observed.count[coef != 0] == sample.n_rows).all():
+            return np.zeros(sample.n_rows)
         coef = variance_coef(sample.family.name, usable, coef * prepared.units.gain)
-        return rows.contrast_variances(coef) if incomplete.any() else np.zeros(sample.n_rows)
+        return rows.contrast_variances(coef)
 
     regression, folds = penalised(sample, plan, validation)
     q = np.zeros(sample.n_rows)

@@ -15,6 +15,8 @@ from .._util.validation import require
 #: Gauss-Hermite nodes for u, and steps of EM for the baseline (Klein, 1992).
 NODES, STEPS = 15, 8
 
+_risk = Cox().mean
+
 
 @dataclass(frozen=True, eq=False)
 class BaselineHazard:
@@ -38,10 +40,10 @@ class BaselineHazard:
         u, risk = np.sqrt(q[rows, None]) * nodes, eta.copy()
         for _ in range(STEPS if len(rows) else 0):
             checkpoint()
-            exposure = _exp((hazard.at(y[rows, 0]) + eta[rows])[:, None] + u)
+            exposure = _risk((hazard.at(y[rows, 0]) + eta[rows])[:, None] + u)
             likelihood = y[rows, 1:] * u - exposure
             posterior = chances * np.exp(likelihood - likelihood.max(axis=1, keepdims=True))
-            risk[rows] = eta[rows] + np.log(np.average(_exp(u), 1, posterior))
+            risk[rows] = eta[rows] + np.log(np.average(_risk(u), 1, posterior))
             hazard = cls(*family.baseline_hazard(y, risk, weights), depletion)
         return hazard, family.score(y, risk, weights)
 
@@ -56,9 +58,9 @@ class BaselineHazard:
     def survival(self, eta: Array, q: Array, times: Array) -> Array:
         """E[exp(-H(t) exp(eta + u))], for each row and time."""
         log_hazard, rows = eta[:, None] + self.at(times), np.flatnonzero(q)
-        out = np.exp(-_exp(log_hazard))
+        out = np.exp(-_risk(log_hazard))
         own, spread = log_hazard[rows], np.sqrt(q[rows, None])
-        lost = sum(c * np.expm1(-_exp(own + spread * z)) for z, c in zip(*_nodes(), strict=True))
+        lost = sum(c * np.expm1(-_risk(own + spread * z)) for z, c in zip(*_nodes(), strict=True))
         out[rows] = np.maximum(1 + lost, 0)
         return out
 
@@ -66,7 +68,3 @@ class BaselineHazard:
 def _nodes() -> tuple[Array, Array]:
     nodes, weights = np.polynomial.hermite_e.hermegauss(NODES)
     return nodes, weights / weights.sum()
-
-
-def _exp(x: Array) -> Array:
-    return np.exp(np.minimum(x, 700))

@@ -1,6 +1,5 @@
 """A validated regression problem, and the calls that run the solver core on it."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,8 +9,9 @@ import numpy as np
 
 from .._inputs.penalty_factors import read_penalty_factor
 from .._kernels.solver.core import Solver
+from .._kernels.solver.crew import Crew
 from .._util import options as _options
-from .._util.threads import parallel_map, stop_byte, thread_budget
+from .._util.threads import lend_helpers, stop_byte, thread_budget
 from .._util.types import Array, Indices
 from .._util.warn import warn
 from ..penalty import quantile
@@ -112,6 +112,8 @@ class Problem:
         self._solver = Solver(
             settings.l1_ratio, settings.tol, settings.max_iter, settings.descent_only
         )
+        self._helpers = 0
+        self._crew: Crew | None = None
         # A Gram matrix is used as it is given, so there the penalty is multiplied by n instead.
         self._alpha_unit = 1.0
         self._means: tuple[Array, float] | None = None
@@ -125,7 +127,9 @@ class Problem:
     @property
     def solver(self) -> Solver:
         """The kernel, with the stop byte and the threads of whichever task calls it now."""
-        self._solver.watch(stop_byte(), _share if thread_budget() > 1 else None)
+        if (helpers := thread_budget() - 1) != self._helpers:
+            self._helpers, self._crew = helpers, Crew(helpers, lend_helpers) if helpers else None
+        self._solver.watch(stop_byte(), self._crew)
         return self._solver
 
     @classmethod
@@ -329,10 +333,6 @@ class Problem:
             return 0.0
         scale = float(norms @ norms / n_penalised) ** 0.5
         return scale * quantile(self._solver.n_rows, n_penalised)
-
-
-def _share(task: Callable[[int, bytearray | None], float], parts: int) -> float:
-    return sum(parallel_map(lambda part: task(part, stop_byte()), range(parts)))
 
 
 def warn_unless_converged(gap: Any, tol: float) -> None:

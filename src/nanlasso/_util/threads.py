@@ -99,6 +99,12 @@ def use_threads(n_threads: int | None, entries: int = BLOCK_ENTRIES) -> Iterator
             _crew.reset(token)
 
 
+def lend_helpers(job: Callable[[], None], count: int) -> None:
+    """Have `count` of the budget's other threads call `job`, which must end soon by itself."""
+    if crew := _crew.get():
+        crew.share(job, min(count, crew.size - 1))
+
+
 def stop_byte() -> bytearray | None:
     """The byte that a long kernel must watch, or None outside a task."""
     return _stop.get()

@@ -47,13 +47,19 @@ cdef inline void gemm(
     const double* B, blas_int ldb, double b, double* C, blas_int ldc,
 ) noexcept nogil:
     """C = op(A) B + b C, with C of m x n and inner dimension k, which is not 0"""
-    cdef double one = 1
+    scaled_gemm(trans, m, n, k, 1, A, lda, B, ldb, b, C, ldc)
+
+
+cdef inline void scaled_gemm(
+    bint trans, blas_int m, blas_int n, blas_int k, double a, const double* A, blas_int lda,
+    const double* B, blas_int ldb, double b, double* C, blas_int ldc,
+) noexcept nogil:
+    """C = a op(A) B + b C"""
     cdef blas_int step = 1, rows = k if trans else m, columns = m if trans else k
     if n == 1:
-        dgemv(_flag(trans), &rows, &columns, &one,
-              <double*>A, &lda, <double*>B, &step, &b, C, &step)
+        dgemv(_flag(trans), &rows, &columns, &a, <double*>A, &lda, <double*>B, &step, &b, C, &step)
     else:
-        dgemm(_flag(trans), <char*>"N", &m, &n, &k, &one,
+        dgemm(_flag(trans), <char*>"N", &m, &n, &k, &a,
               <double*>A, &lda, <double*>B, &ldb, &b, C, &ldc)
 
 

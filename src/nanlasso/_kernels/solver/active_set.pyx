@@ -7,9 +7,9 @@ This is the method of Osborne, Presnell and Turlach (2000), with many entrants t
 
 from libc.math cimport INFINITY, copysign, fabs
 
-from ..common.blas cimport lower_solve
 from ..common.buffer cimport copy
 from ..common.watch cimport VECTOR_COST, spend
+from .blocked cimport solve_lower
 from .cholesky cimport append, drop_zeros, remove
 from .costs cimport MAX_ENTRANTS
 from .gap cimport duality_gap, rounding
@@ -110,11 +110,11 @@ cdef int _newton_step(Solver* s, double l1, double l2, Py_ssize_t settled) excep
     for i in range(c.size):
         k = c.member[i]
         c.forward[i] = w.gradient[k] - w.factor[k] * (l1 * c.sign[i] + l2 * w.coef[k])
-    lower_solve(False, c.size, 1, c.lower.values, c.lower.stride, c.forward, c.size)
+    solve_lower(False, c.size, 1, c.lower.values, c.lower.stride, c.forward, c.size, &s.watch)
     while _turn_away(s, l1, settled):
         pass
     while step < 1 and c.size > 0:
-        _back_solve(c, 0, direction)
+        _back_solve(s, 0, direction)
         step = _advance(s, l1, direction)
         for i in range(c.size):
             c.forward[i] *= 1 - step
@@ -125,18 +125,19 @@ cdef int _newton_step(Solver* s, double l1, double l2, Py_ssize_t settled) excep
     return 0
 
 
-cdef void _back_solve(const Cholesky* c, Py_ssize_t first, double* direction) noexcept nogil:
+cdef int _back_solve(Solver* s, Py_ssize_t first, double* direction) except -1 nogil:
     """direction = L'^-1 forward, from `first` on: those entries need no earlier ones."""
+    cdef Cholesky* c = &s.cholesky
     copy(c.size - first, c.forward + first, direction + first)
-    lower_solve(True, c.size - first, 1, c.lower.values + first * (c.lower.stride + 1),
-                c.lower.stride, direction + first, c.size)
+    return solve_lower(True, c.size - first, 1, c.lower.values + first * (c.lower.stride + 1),
+                       c.lower.stride, direction + first, c.size, &s.watch)
 
 
-cdef bint _turn_away(Solver* s, double l1, Py_ssize_t settled) noexcept nogil:
+cdef int _turn_away(Solver* s, double l1, Py_ssize_t settled) except -1 nogil:
     """Remove the entrants that would start in the wrong direction, and say if there were any."""
     cdef Cholesky* c = &s.cholesky
     cdef Py_ssize_t i, size = c.size
-    _back_solve(c, settled, s.spare)
+    _back_solve(s, settled, s.spare)
     for i in range(size - 1, settled - 1, -1):
         if s.spare[i] * c.sign[i] < 0 and l1 * s.work.factor[c.member[i]] > 0:
             remove(c, i)

@@ -6,9 +6,10 @@ duplicate columns and for more columns than rows. It slows a Newton step but doe
 
 from libc.math cimport sqrt
 
-from ..common.blas cimport dot, lower_solve, rot, syrk
+from ..common.blas cimport dot, rot, syrk
 from ..common.buffer cimport copy, grow, reserve
 from ..common.watch cimport REPACK_COST, VECTOR_COST, spend
+from .blocked cimport solve_lower
 from .state cimport Cholesky, Solver
 
 cdef double DAMPING = 1e-12
@@ -42,7 +43,7 @@ cdef int _append_block(Solver* s, Py_ssize_t count) except -1 nogil:
         least[j] = DAMPING * gram[k] + c.ridge * s.work.factor[k]
         B[j * size + old + j] += least[j]
     if old > 0:
-        lower_solve(False, old, count, c.lower.values, c.lower.stride, B, size)
+        solve_lower(False, old, count, c.lower.values, c.lower.stride, B, size, &s.watch)
         syrk(True, count, old, -1, B, size, 1, B + old, size)
     _factor_corner(count, B + old, size, least)
     for i in range(size):

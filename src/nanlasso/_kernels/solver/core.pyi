@@ -1,17 +1,17 @@
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
+from .crew import Crew
+
 _Array = NDArray[np.float64]
-_Crew = Callable[[Callable[[int, bytearray | None], float], int], float]
 
 @disjoint_base
 class Solver:
     def __new__(cls, l1_ratio: float, tol: float, max_iter: int, descent_only: bool) -> Self: ...
-    def watch(self, stop: bytearray | None, crew: _Crew | None) -> None: ...
+    def watch(self, stop: bytearray | None, crew: Crew | None) -> None: ...
     def set_dense(self, X: NDArray[np.floating[Any]]) -> None: ...
     def set_sparse(
         self, n: int, values: _Array, rows: NDArray[np.intc], starts: NDArray[np.intp]

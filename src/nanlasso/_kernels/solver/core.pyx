@@ -4,8 +4,8 @@ from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_STRIDES, PyBuffer_Release, PyObj
 from libc.math cimport sqrt
 
 from ..common.buffer cimport copy
-from ..common.watch cimport Task, Watch
 from . cimport lifecycle, state
+from .crew cimport Crew
 from .family cimport open_family
 from .path cimport largest_alpha, solve_path
 from .record cimport spread_record
@@ -17,43 +17,6 @@ cdef dict FAMILIES = {
 }
 
 
-cdef class _Job:
-    """The parts of a kernel's job, for Python to call. Each returns its work."""
-
-    cdef Task task
-    cdef void* job  # NULL once the kernel that owns it may have returned
-    cdef Py_ssize_t running
-
-    def __call__(self, Py_ssize_t part, bytearray stop):
-        cdef Watch watch = Watch(0, 0, NULL, NULL, NULL)
-        if stop is not None:
-            watch.stop = stop
-        cdef void* job = self.job
-        if job == NULL:
-            return 0.0
-        self.running += 1
-        try:
-            with nogil:
-                self.task(job, part, &watch)
-        finally:
-            self.running -= 1
-        return watch.work
-
-
-cdef int _crew(Task task, void* job, Py_ssize_t parts, void* watch) except -1 with gil:
-    cdef _Job shared = _Job()
-    shared.task, shared.job = task, job
-    try:
-        (<Watch*>watch).work += (<object>(<Watch*>watch).owner)(shared, parts)
-    finally:
-        # An interrupted map does not wait for its other threads, which still use the job.
-        shared.job = NULL
-        while shared.running:
-            with nogil:
-                pass
-    return 0
-
-
 cdef class Solver:
     """One problem, and the solution at its last penalty, from which the next call starts."""
 
@@ -61,7 +24,7 @@ cdef class Solver:
     cdef Py_buffer source
     cdef bytearray stop
     cdef list arrays
-    cdef object crew
+    cdef Crew crew
 
     def __cinit__(self, double l1_ratio, double tol, Py_ssize_t max_iter, bint descent_only):
         lifecycle.configure(&self.s, l1_ratio, tol, max_iter, descent_only)
@@ -71,14 +34,11 @@ cdef class Solver:
         lifecycle.close(&self.s)
         PyBuffer_Release(&self.source)
 
-    def watch(self, bytearray stop, crew):
-        """Until the next call, end any work once this byte is set, and share it if there is a
-        `crew`: a function of (task, parts) that sums task(part, that part's stop byte).
-        """
-        self.stop, self.s.watch.stop, self.crew = stop, NULL, crew
-        self.s.watch.crew, self.s.watch.owner = NULL, <void*>crew
+    def watch(self, bytearray stop, Crew crew):
+        """Until the next call, end any work once this byte is set, and share it with any `crew`."""
+        self.stop, self.s.watch.stop, self.crew, self.s.watch.crew = stop, NULL, crew, NULL
         if crew is not None:
-            self.s.watch.crew = _crew
+            crew.attach(&self.s.watch)
         if stop is not None:
             self.s.watch.stop = stop
 
@@ -156,17 +116,24 @@ cdef class Solver:
         cdef double intercept, gap
         with nogil:
             solve_path(&self.s, &alpha, 1, &intercept, &gap)
+        self._dismiss()
         return intercept, gap
 
     def solve_path(self, const double[::1] alphas, double[::1] intercepts, double[::1] gaps):
         with nogil:
             solve_path(&self.s, &alphas[0], alphas.shape[0], &intercepts[0], &gaps[0])
+        self._dismiss()
 
     def solve_sqrt(self, double alpha):
         cdef double intercept, gap, sigma
         with nogil:
             solve_sqrt_lasso(&self.s, alpha, &intercept, &sigma, &gap)
+        self._dismiss()
         return intercept, gap, sigma
+
+    cdef void _dismiss(self) noexcept:
+        if self.crew is not None:
+            self.crew.wanted = False
 
     def spread_coefs(self, double[::1] out):
         """Write the last call's solutions to a zeroed, flattened array with a row a column."""

@@ -7,7 +7,3 @@ cdef int subtract_products(
     Solver* s, const double* coefs, Py_ssize_t width, double* out) except -1 nogil
 cdef int correlate_columns(Solver* s, const double* r, double* out) except -1 nogil
 cdef int weigh(Solver* s) except -1 nogil
-cdef int subtract_columns(
-    Py_ssize_t n_rows, Py_ssize_t n_columns, const double* M, Py_ssize_t stride,
-    const double* coef, double* out, Watch* watch,
-) except -1 nogil

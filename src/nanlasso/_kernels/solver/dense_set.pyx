@@ -10,11 +10,11 @@ from ..common.blas cimport axpy, dot, gemm, syrk
 from ..common.buffer cimport doubles, fill, reserve
 from ..common.narrow cimport add_narrow_product
 from ..common.watch cimport VECTOR_COST, Watch, boundary, parts_for, share, spend
+from .blocked cimport subtract_columns
 from .design cimport ROW_BLOCK, load
 from .state cimport Design, Solver, WorkingSet
 
 cdef extern from "vector.h" nogil:
-    void subtract_four(Py_ssize_t n, const double* a, const double** x, double* y)
     double subtract_and_dot(
         Py_ssize_t, double, const double*, double, const double*, double, double*)
 
@@ -187,25 +187,6 @@ cdef int _subtract_panel(void* given, const Panel* p, Watch* watch) except -1 no
     add_narrow_product(False, p.n_rows, job.width, p.count, p.values, p.stride, coefs,
                        job.out + p.row, job.s.design.n)
     return spend(watch, 2.0 * VECTOR_COST * p.n_rows * p.count)
-
-
-cdef int subtract_columns(
-    Py_ssize_t n_rows, Py_ssize_t n_columns, const double* M, Py_ssize_t stride,
-    const double* coef, double* out, Watch* watch,
-) except -1 nogil:
-    """out -= M coef, reading only the columns that have a coefficient"""
-    cdef const double* columns[4]
-    cdef double weights[4]
-    cdef Py_ssize_t k, held = 0, count = 0
-    for k in range(n_columns):
-        if coef[k] != 0:
-            columns[held], weights[held] = M + k * stride, coef[k]
-            held, count = (held + 1) % 4, count + 1
-            if held == 0:
-                subtract_four(n_rows, weights, columns, out)
-    for k in range(held):
-        axpy(n_rows, -weights[k], columns[k], out)
-    return spend(watch, 2.0 * VECTOR_COST * n_rows * count)
 
 
 cdef double _step(Solver* s, Py_ssize_t k, double a, double* r) except? -1 nogil:

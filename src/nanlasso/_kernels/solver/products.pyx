@@ -5,6 +5,7 @@ from ..common.buffer cimport copy, fill, grow, reserve
 from ..common.narrow cimport WIDTH
 from ..common.watch cimport VECTOR_COST, spend
 from . cimport dense_set as dense
+from .blocked cimport subtract_columns
 from .costs cimport whole_x_is_quicker
 from .design cimport correlate, load, subtract_whole
 from .sparse cimport (
@@ -70,8 +71,7 @@ cdef int gram_gradient(Solver* s, const double* coef, double* gradient) except -
     """gradient = A_W'b - G coef"""
     cdef WorkingSet* w = &s.work
     copy(w.size, w.correlation, gradient)
-    return dense.subtract_columns(
-        w.size, w.size, w.gram.values, w.gram.stride, coef, gradient, &s.watch)
+    return subtract_columns(w.size, w.size, w.gram.values, w.gram.stride, coef, gradient, &s.watch)
 
 
 cdef int residual(Solver* s, const double* coef, double* out) except -1 nogil:

@@ -1,5 +1,6 @@
 import dataclasses
 import itertools
+import re
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -162,6 +163,14 @@ def test_imputed_values_are_drawn_under_the_observed_ones(fit):
         plot.imputed(PROBLEM.complete)
 
 
+def test_long_numbers_stay_inside_the_frame():
+    ax = plot.imputed(X * 1.2345e-9, ax=plt.subplots(figsize=(3, 6))[1])
+    ax.figure.canvas.draw()
+    corners = [corner for text in ax.texts for corner in text.get_window_extent().corners()]
+    assert len(corners) == 4 * 2 * X.shape[1]
+    assert all(ax.bbox.contains(*corner) for corner in corners)
+
+
 def test_overimputed_hides_the_values_that_it_draws():
     model = covariates.Dense().fit(X)
     ax = plot.overimputed(X, NAMES[1], model)
@@ -179,6 +188,10 @@ def test_forest_draws_the_intervals(binary):
     drawn = np.array(ax.collections[0].get_segments())[:, :, 0]
     ends = np.column_stack([result.lower, result.upper])[:8]
     assert_allclose(drawn, np.exp(ends) if binary else ends)
+    written = [
+        re.findall(r"-?\d[^ )]*", text.get_text()) for text in ax.child_axes[0].get_yticklabels()
+    ]
+    assert_allclose(np.array(written, float)[:, 1:], drawn, rtol=0.006)
     assert ax.get_xscale() == ("log" if binary else "linear")
     names = [label.get_text() for label in plot.forest(result, n_columns=2).get_yticklabels()]
     assert names == [NAMES[j] for j in np.argsort(result.p_value, kind="stable")[:2]]

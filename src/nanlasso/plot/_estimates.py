@@ -7,6 +7,7 @@ from matplotlib.ticker import LogFormatter
 from .._inference.result import Inference
 from .._inference.stability import Stability
 from .._regression.estimates import RATIOS
+from .._util.digits import interval_text
 from .._util.report import percent
 from ._canvas import BLUE, GREY, axes, expect, name_rows
 
@@ -17,7 +18,7 @@ def forest(
     """Estimates and intervals from `infer` or `pool`, as odds, rate or hazard ratios if they are.
 
     Of more than `n_columns`, it shows those with the least p-values. Discoveries at `fdr` are
-    filled, and what the data cannot identify is a grey line.
+    filled, and what the data cannot identify is a grey line. The numbers stand on the right.
     """
     expect(result, Inference, "the result of infer or pool")
     top = np.arange(len(result.se))
@@ -26,7 +27,7 @@ def forest(
     known, ratio = np.isfinite(result.se[top]), RATIOS.get(result.family or "")
     values = np.array([result.lower, result.estimate, result.upper])[:, top[known]]
     lower, estimate, upper = np.exp(values.clip(-30, 30)) if ratio else values
-    ax, rows = axes(ax, size=(6.4, 1.5 + 0.22 * len(top))), np.flatnonzero(known)
+    ax, rows = axes(ax, size=(8, 1.5 + 0.22 * len(top))), np.flatnonzero(known)
     fills = np.where(np.isin(top[known], result.selected(fdr)), BLUE, "white").tolist()
     ax.hlines(rows, lower, upper, colors=BLUE)
     ax.scatter(estimate, rows, c=fills, edgecolors=BLUE, s=22, zorder=3)
@@ -38,6 +39,11 @@ def forest(
         ax.xaxis.set_major_formatter("{x:g}")
         ax.xaxis.set_minor_formatter(_PlainLog(labelOnlyBase=False, minor_thresholds=(2, 0.5)))
     name_rows(ax, [result.feature_names[j] for j in top])
+    # A column in small units has an interval too short to see, so the numbers stand beside it.
+    numbers = map(interval_text, lower, upper, estimate)
+    beside = ax.secondary_yaxis("right")
+    beside.set_ticks(rows, list(numbers), fontsize="small")
+    beside.tick_params(length=0)
     what = (ratio or "estimate").replace("_", " ").capitalize()
     ax.set_xlabel(f"{what} ({100 * result.level:g}% interval)")
     found = f"{len(result.selected(fdr)):,} of {len(result.se):,} found"

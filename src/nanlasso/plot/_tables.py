@@ -31,6 +31,8 @@ MAX_CELLS = 1000
 #: Names are thinned out rather than drawn smaller than this, in points.
 LEAST_FONT = 7.0
 MAX_BINS = 40
+#: Of a histogram, in rows. Two of them leave room for the numbers at their ends.
+HEIGHT = 0.35
 #: `overimputed` hides this share of a column's values, and at most this many.
 HIDDEN_SHARE, MAX_HIDDEN = 0.2, 400
 
@@ -99,14 +101,13 @@ def imputed(
     with use_threads(None, table.values.size):
         completed = _given(covariates, table).mean()
 
-    ax = axes(ax, size=(8, 1 + 0.55 * len(shown)))
+    ax = axes(ax, size=(8, 1 + 0.65 * len(shown)))
     for row, j in enumerate(shown):
         _mirrored_histograms(ax, row, completed[:, j], missing[:, j])
     rates = counts / len(table)
     name_rows(ax, [f"{schema.feature_names[j]}\n{percent(rates[j])} missing" for j in shown])
-    ax.set(
-        xlim=(-0.14, 1.14), xticks=[], xlabel="Each column, from its least to its greatest value"
-    )
+    ax.set(xlim=(-0.03, 1.03), ylim=(len(shown) - 0.3, -0.5), xticks=[])
+    ax.set_xlabel("Each column, from its least to its greatest value")
     legend_beside(ax, [Patch(color=BLUE), Patch(color=ORANGE)], ["observed", "imputed"])
     return ax
 
@@ -188,8 +189,8 @@ def _mirrored_histograms(ax: Axes, row: int, values: Array, missing: Mask) -> No
     edges = np.arange(-0.5 / steps, 1 + width, width) if steps > 12 else np.linspace(0, 1, MAX_BINS)
     for part, colour, sign in ((~missing, BLUE, -1), (missing, ORANGE, 1)):
         counts = np.histogram(places[part], edges)[0]
-        heights = 0.42 * counts / max(counts.max(), 1)
+        heights = HEIGHT * counts / max(counts.max(), 1)
         ax.stairs(row + sign * heights, edges, baseline=row, fill=True, color=colour)
     ax.hlines(row, 0, 1, color="0.3", linewidth=0.5)
-    ax.text(-0.03, row, f"{low:.4g}", ha="right", va="center", fontsize="small")
-    ax.text(1.03, row, f"{high:.4g}", ha="left", va="center", fontsize="small")
+    for end, value, side in ((0, low, "left"), (1, high, "right")):
+        ax.text(end, row + HEIGHT + 0.02, f"{value:.4g}", ha=side, va="top", fontsize="x-small")

@@ -69,8 +69,8 @@ class Stray:
         return self.value == 0 or self.value in _CODES
 
 
-def _is_code(values: np.ndarray) -> Mask:
-    return _CODES[np.searchsorted(_CODES[:-1], values)] == values
+def _is_code(values: np.ndarray, codes: Array = _CODES) -> Mask:
+    return codes[np.searchsorted(codes[:-1], values)] == values
 
 
 def allowance(count: Array | int) -> Array:
@@ -114,7 +114,7 @@ def _suspects(X: np.ndarray, count: Array, low: Array, high: Array, far: float) 
     sample.sort(axis=1)
     seen = np.count_nonzero(sample == sample, axis=1)
     distinct = 1 + np.count_nonzero(sample[:, 1:] > sample[:, :-1], axis=1)
-    suspect = (seen < FEWEST_VALUES) | np.isin([low, high], DISTINCTIVE_CODES).any(axis=0)
+    suspect = seen < FEWEST_VALUES
     columns, last = np.arange(len(sample)), np.maximum(seen - 1, 0)
     for end in (low, high):
         # The least and the greatest of the sample's other values.
@@ -126,6 +126,7 @@ def _suspects(X: np.ndarray, count: Array, low: Array, high: Array, far: float) 
         suspect |= (others >= 4) & (
             distance > np.where((end == 0) | (ties > 1), REPEATED, far) * width
         )
+        suspect |= _is_code(end, DISTINCTIVE_CODES)
         suspect |= _is_code(end) & ((others >= 4) | ((others >= 2) & (distance > 1)))
     return np.flatnonzero(suspect & (count >= FEWEST_VALUES) & (low < high))
 

@@ -12,13 +12,14 @@ from .encoding import check_width
 from .parsed import Table
 from .schema import Schema
 from .sparse import is_sparse, read_sparse, refuse_nonfinite_entries
+from .tables import as_rows
 
 
 def read_any_table(X: TableLike, schema: Schema | None = None) -> Table:
     """`Table.read`, for the calls that also take a scipy sparse matrix."""
     if not is_sparse(X):
         return Table.read(X, schema)
-    matrix = read_sparse(X)
+    matrix = read_sparse(as_rows(X, schema))
     refuse_nonfinite_entries(matrix, allow_nan=True)
     schema = schema or Schema(matrix.shape[1])
     check_width(matrix.shape, schema, "X")

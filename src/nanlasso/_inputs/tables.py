@@ -51,7 +51,7 @@ def write_table(values: Array, schema: Schema, like: Any) -> Any:
         out = values.reshape(np.shape(like))
     else:
         given = as_array(like, "X")
-        table = _as_rows(out := given.astype(object), schema)
+        table = as_rows(out := given.astype(object), schema)
         positions = _row_positions(like, table.shape, schema)
         table[:, positions] = encoding.write_objects(values, schema, table[:, positions])
         if not schema.categories and (out.size == values.size or given.dtype.kind in "biuf"):
@@ -76,9 +76,12 @@ def read_complete(X: Any, name: str = "X") -> NDArray[np.floating]:
     Nothing is copied that need not be, and no value is read: the solver's first pass finds any
     NaN or infinity, and `refuse_nonfinite` then names it.
     """
-    if type(X) is np.ndarray and X.ndim == 2 and 0 < X.size <= MAX_DIMENSION and is_ready(X):
-        return X
-    return read_matrix(X, None, name)[0]
+    return X if is_matrix(X) else read_matrix(X, None, name)[0]
+
+
+def is_matrix(X: object) -> bool:
+    """Whether X is a plain array that the kernels can read as it is."""
+    return type(X) is np.ndarray and X.ndim == 2 and 0 < X.size <= MAX_DIMENSION and is_ready(X)
 
 
 def refuse_nonfinite(X: Any, name: str = "X") -> None:
@@ -163,7 +166,7 @@ def read_matrix(
         check_shape((frame.n_rows, len(frame.names)), name)
         values, schema = encoding.read_frame(frame, schema, name, remarks)
     else:
-        values = _as_rows(as_array(X, name), schema)
+        values = as_rows(as_array(X, name), schema)
         check_shape(values.shape, name)
         schema = schema or Schema(values.shape[1])
         values = values[:, _row_positions(X, values.shape, schema)]
@@ -175,11 +178,11 @@ def read_matrix(
     return values, schema
 
 
-def _as_rows(array: np.ndarray, schema: Schema | None) -> np.ndarray:
+def as_rows(array: Any, schema: Schema | None) -> Any:
     """To a fitted model, a vector is one row, unless the model has only one column."""
     if array.ndim != 1 or schema is None:
         return array
-    return array[:, None] if schema.n_columns == 1 else array[None]
+    return array.reshape((-1, 1) if schema.n_columns == 1 else (1, -1))
 
 
 def _row_positions(X: Any, shape: tuple[int, ...], schema: Schema) -> slice | list[int]:

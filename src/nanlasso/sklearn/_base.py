@@ -15,6 +15,7 @@ from .._inputs.encoding import as_frame, is_frame
 from .._inputs.parsed import Table
 from .._inputs.schema import Schema
 from .._inputs.sparse import is_sparse
+from .._inputs.tables import is_matrix
 from .._regression.fit import fit
 from .._regression.result import Fit
 from .._util.types import Array, FoldsLike, PenaltyFactors, Seed, TableLike, VectorLike
@@ -58,6 +59,12 @@ class AcceptsGaps(BaseEstimator):
     def _validate(self, X: Any, schema: Schema | None = None, min_rows: int = 1) -> Any:
         """X for the rest of the package. Without the schema of a fit, note its columns."""
         if schema is not None and (is_frame(X) or schema.names is not None):
+            return X
+        width = None if schema is None else schema.n_columns
+        if is_matrix(X) and len(X) >= min_rows and width in (None, X.shape[1]):
+            # scikit-learn has nothing to refuse here, and takes longer to look than we to predict.
+            self.n_features_in_ = X.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
             return X
         if (frame := as_frame(X, "X")) is not None:
             self.n_features_in_ = len(frame.names)

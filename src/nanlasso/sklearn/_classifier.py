@@ -1,5 +1,6 @@
 """Logistic regression, as a classifier of two classes."""
 
+from math import prod
 from typing import Self
 
 import numpy as np
@@ -15,9 +16,9 @@ from .._inputs.tables import check_shape
 from .._util.types import Array, TableLike, VectorLike
 from ._base import CrossValidated
 
-#: A complete sparse table of up to this many entries is fitted dense. Small tables are often
-#: separable, and the two solvers then stop at visibly different points within the tolerance.
-SMALL = 1 << 16
+#: A stored entry takes 12 bytes to a dense one's 8, so a table this full is smaller as an array.
+#: That is quicker too, and its solver treats weights and repeated rows alike to the last digits.
+FULL = 2 / 3
 
 
 class ImputedLogisticCV(ClassifierMixin, CrossValidated):
@@ -56,7 +57,7 @@ class ImputedLogisticCV(ClassifierMixin, CrossValidated):
             raise ValueError(
                 f"Only binary classification is supported, but y has {len(classes)} classes."
             )
-        if is_sparse(table) and np.prod(table.shape) <= SMALL and not np.isnan(table.sum()):
+        if is_sparse(table) and table.nnz > FULL * prod(table.shape) and not np.isnan(table.sum()):
             table = table.toarray()
         self._fit(table, labels, family="binomial", **self._search(sample_weight, groups))
         self.classes_, self.intercept_ = np.sort(classes), np.array([self.result_.intercept])

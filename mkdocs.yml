@@ -47,9 +47,9 @@ nav:
       - missingness.md
       - columns.md
       - models.md
-      - graphs.md
       - saving.md
       - large-data.md
+      - accuracy.md
       - performance.md
   - Reference:
       - api.md
@@ -57,6 +57,9 @@ nav:
   - Internals:
       - backend.md
       - architecture.md
+      - methods.md
+      - estimation.md
+      - graphs.md
       - solver.md
       - likelihoods.md
       - paper.md

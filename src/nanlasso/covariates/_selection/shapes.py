@@ -10,7 +10,7 @@ from .._fitted.base import Distribution
 from .._laws.base import without_gaps
 from .._shape.calibration import calibrated
 from .._shape.copula import Copula
-from .._shape.levels import MOST_CONTRASTS, Categorical, Levels, with_levels
+from .._shape.levels import Categorical, Levels, affordable, with_levels
 from .._shape.transform import Transform, towards_normal
 from .._training.sample import Training
 from .blend import LEAST_GAIN, Blend, best_share, completed
@@ -52,14 +52,14 @@ def reshape(
     if shaped.sum() < max(2, SHAPED_SHARE * len(shaped)):
         return gaussian
     weights = (MILD, STRONG) if np.median(np.abs(skewness)) > SKEWED else (MILD,)
-    factors = tuple(factor for factor in factors if factor.n_contrasts <= MOST_CONTRASTS)
+    factors = affordable(factors, len(training.moments.mean))
     cheap = training.p <= MOST_JUDGED or STRONG in weights
     if factors and cheap and training.rate[indicators].any():
         copula = _copula(training, weights[-1], learn)
         gaussian = _with_judged_levels(training, gaussian, factors, copula, indicators)
     work = training.p**2 + np.mean(np.count_nonzero(training.gaps, axis=1) ** 3.0) / 2
-    affordable = training.p <= MOST_COLUMNS and work <= MOST_ROW_WORK
-    if affordable and training.n >= max(FEWEST_ROWS, 2 * training.p):
+    narrow = training.p <= MOST_COLUMNS and work <= MOST_ROW_WORK
+    if narrow and training.n >= max(FEWEST_ROWS, 2 * training.p):
         return MixtureSearch(training, gaussian, indicators).run(weights)
     if STRONG in weights:
         return _with_copula(training, gaussian, _copula(training, STRONG, learn), factors)

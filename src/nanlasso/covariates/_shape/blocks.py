@@ -7,9 +7,13 @@ from ..._kernels.shape import propagation as kernel
 from ..._util.threads import checkpoint, row_blocks
 from ..._util.types import Array
 from .._fitted.gaussian import FittedGaussian
+from .._laws.dense import DenseLaw
+from .._laws.patterns import row_counts
 
-#: Up to this many columns one inverse for each row is quicker than a solve for each column.
-MOST_INVERTED = 400
+#: A sparse or low-rank law of more columns than this is not made dense.
+MOST_INVERTED = 1500
+#: Its solve for one column costs about this many of an inverse's flops, for each missing entry.
+SOLVE_FLOPS = 4000
 #: The arithmetic in one kernel call, which Ctrl-C must wait for.
 CALL_FLOPS = 1 << 32
 
@@ -17,18 +21,22 @@ CALL_FLOPS = 1 << 32
 def covariance_blocks(gaussian: FittedGaussian, table: Table, spans: list[slice]) -> list[Array]:
     """For each span of k columns, rows x k x k, which holds where the whole span is missing."""
     size, units = gaussian.law.n_features, gaussian.units
-    if size > MOST_INVERTED:
+    unknown = np.isnan(table.values)
+    missing = (unknown | (units == 0)).take(gaussian.index, axis=1)
+    sizes = row_counts(missing).astype(np.float64)
+    n_solves = row_counts(np.hstack([unknown[:, span] for span in spans]))
+    costly = size > MOST_INVERTED or np.sum(sizes**3) > SOLVE_FLOPS * (n_solves @ sizes)
+    if costly and not isinstance(gaussian.law, DenseLaw):
         return [_by_solves(gaussian, table, span) for span in spans]
-    missing = (np.isnan(table.values) | (units == 0)).take(gaussian.index, axis=1)
     patterns = np.packbits(missing, axis=1)
     keys = patterns.view(f"S{patterns.shape[1]}")[:, 0]
     _, distinct, inverse = np.unique(keys, return_index=True, return_inverse=True)
     place = np.zeros(len(units), np.intp)
     place[gaussian.index] = np.arange(size)
     first, second = np.hstack([np.mgrid[span, span].reshape(2, -1) for span in spans])
-    K = np.ascontiguousarray(gaussian.law.precision_times(np.eye(size)), np.float64)
+    K = np.ascontiguousarray(gaussian.law.precision_matrix())
     out = np.zeros((len(distinct), len(first)))
-    for rows in row_blocks(len(out), size**3, CALL_FLOPS):
+    for rows in row_blocks(len(out), int(sizes.max()) ** 3, CALL_FLOPS):
         checkpoint()
         kernel.covariances(K, missing[distinct[rows]], place[first], place[second], out[rows])
     out *= units[first] * units[second]

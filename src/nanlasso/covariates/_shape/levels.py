@@ -23,12 +23,15 @@ from .._fitted.base import Distribution
 from .._fitted.gaussian import FittedGaussian
 from .._fitted.staged import Staged
 from .._laws.dense import DenseLaw
-from .blocks import covariance_blocks
+from .blocks import MOST_INVERTED, covariance_blocks
 from .copula import Copula
 from .transform import KNOTS
 
 #: A row costs the cube of a factor's contrasts. One with more keeps its linear probabilities.
 MOST_CONTRASTS = 32
+#: A table too wide for inverses takes a solve for each indicator. With more indicators than this
+#: that costs over twenty imputations, and all its factors keep their linear probabilities.
+MOST_SOLVED = 128
 #: An ordered factor's levels differ in the other columns along a polynomial of this degree.
 ORDERED_CONTRASTS = 3
 
@@ -86,9 +89,16 @@ def categoricals(schema: Schema) -> tuple[Categorical, ...]:
     )
 
 
+def affordable(factors: tuple[Categorical, ...], n_features: int) -> tuple[Categorical, ...]:
+    """Those of the factors whose levels get discriminant analysis."""
+    factors = tuple(factor for factor in factors if factor.n_contrasts <= MOST_CONTRASTS)
+    n_indicators = sum(factor.indicators.shape[1] for factor in factors)
+    return factors if n_features <= MOST_INVERTED or n_indicators <= MOST_SOLVED else ()
+
+
 def with_levels(model: Distribution, factors: tuple[Categorical, ...]) -> Distribution:
     """The model, with probabilities for these factors' levels wherever it is not a mixture."""
-    factors = tuple(factor for factor in factors if factor.n_contrasts <= MOST_CONTRASTS)
+    factors = affordable(factors, model.n_features)
     if not factors or isinstance(model, Levels):
         return model
     parts = (model.first, model.second) if isinstance(model, Average) else (model,)

@@ -187,3 +187,24 @@ def test_refusals():
         nanlasso.draw(X, n_draws=0)
     with pytest.raises(ValueError, match="9"):
         nanlasso.draw(X, np.arange(9))
+
+
+def test_a_level_that_is_never_seen_beside_a_column_gets_plausible_draws():
+    rng = np.random.default_rng(0)
+    habit = rng.choice(["never", "light", "heavy"], 600).astype(object)
+    habit[0] = "extreme"
+    X = pd.DataFrame({"habit": habit, "smokes": habit != "never"})
+    X["height"] = np.where(np.arange(600) % 4, rng.normal(70, 3, 600), np.nan)
+    heights = np.array([table.height[0] for table in nanlasso.draw(X, n_draws=40)])
+    assert np.abs(heights - 70).max() < 15
+    assert heights.std() > 2
+
+
+def test_skewed_columns_that_are_missing_together_stay_in_their_range():
+    rng = np.random.default_rng(1)
+    weight = 40 + rng.gamma(3, 13, 2000)
+    X = np.column_stack([weight, weight / 3 + rng.normal(size=2000), rng.normal(size=2000)])
+    X[:800, :2] = np.nan
+    drawn = np.array(nanlasso.draw(X, n_draws=5))[:, :800, 0]
+    assert drawn.min() >= weight.min()
+    assert drawn.mean() == pytest.approx(weight.mean(), abs=1.5)

@@ -1,7 +1,7 @@
 """Draws from the posterior of a dense Gaussian, by data augmentation (Tanner and Wong, 1987).
 
 The chain alternates between the parameters given a completed table, and the missing entries given
-the parameters. Nothing is shrunk, so every relation among the columns and y is kept as it is.
+the parameters. Next to nothing is shrunk, so every relation among the columns and y is kept.
 """
 
 from dataclasses import dataclass
@@ -26,6 +26,12 @@ from .matching import Kinds, Normal, match
 VALUES_PER_COLUMN, MOST_COLUMNS = 3, 500
 #: The prior adds this share of a row to each variance, which only keeps a matrix invertible.
 RIDGE = 0.01
+#: A level gains this share of a row of its own. Its effect on a column that it is never seen
+#: beside is then about a residual SD, where a flat prior would let it wander.
+LEVEL_ROWS = 0.5
+#: An incomplete row decides its own draws if its leverage is past this multiple of the mean
+#: (Hoaglin and Welsch, 1978). The excess is the weight of a copy of it, as completed at the mode.
+HIGH_LEVERAGE = 2.0
 #: EM stops when it is within this many standard errors of the mode.
 CLOSE, MOST_EM_STEPS = 0.3, 200
 #: The chain forgets at EM's rate (Schafer, 1997), and runs until this correlation is left between
@@ -48,7 +54,11 @@ class Posterior:
     Z: Array
     missing: Mask
     patterns: Patterns
+    #: What the prior adds to the sums of squares and products.
+    prior: Array
     mode: Normal
+    #: Z, completed by its conditional means at the mode.
+    expected: Array
     #: The steps of a chain from one table to the next.
     spacing: int
 
@@ -63,11 +73,13 @@ class Posterior:
         missing = np.isnan(Z)
         if cross_product((~missing).astype(np.float32)).min() < d + 2:
             return None
-        Z, patterns = without_gaps(Z), Patterns(missing)
-        mode, rate = _mode(Z, missing, patterns)
+        prior, Z, patterns = _prior(Z), without_gaps(Z), Patterns(missing)
+        mode, rate = _mode(Z, missing, patterns, prior)
+        centred = DenseLaw(mode.precision).expect(Z - mode.mean * ~missing, patterns).filled
+        prior += _anchors(centred, missing, mode)
         steps = log(MEMORY) / log(min(max(rate, 1e-3), 0.999))
         spacing = min(max(ceil(steps), LEAST_STEPS), max(MOST_STEPS, STEP_BUDGET // d))
-        return cls(table, kinds, Z, missing, patterns, mode, spacing)
+        return cls(table, kinds, Z, missing, patterns, prior, mode, centred + mode.mean, spacing)
 
     def tables(self, streams: list[np.random.Generator]) -> list[Array]:
         chains = [streams[k::N_CHAINS] for k in range(N_CHAINS)]
@@ -84,7 +96,7 @@ class Posterior:
                 checkpoint()
                 normal, root = self._parameters(Z, rng)
                 Z = self._completed(normal, root, rng)
-            tables.append(match(self.table, self.kinds, Z, normal, self.mode, rng))
+            tables.append(match(self.table, self.kinds, Z, self.expected, normal, self.mode, rng))
         return tables
 
     def _completed(self, normal: Normal, root: Array, rng: np.random.Generator) -> Array:
@@ -96,7 +108,7 @@ class Posterior:
     def _parameters(self, Z: Array, rng: np.random.Generator) -> tuple[Normal, Array]:
         """A Wishart precision, by Bartlett's decomposition, and a root of it."""
         n, d, mean = len(Z), int(Z.shape[1]), Z.mean(axis=0)
-        L = cholesky(cross_product(Z - mean) + RIDGE * np.eye(d))
+        L = cholesky(cross_product(Z - mean) + self.prior)
         # A regression on the columns that a row has loses a degree of freedom for each.
         freedom = n - 1 - (d - 1) * (1 - self.patterns.sizes @ self.patterns.counts / Z.size)
         A = np.tril(rng.standard_normal((d, d)), -1)
@@ -107,7 +119,22 @@ class Posterior:
         return Normal(mean + L @ step / n**0.5, root @ root.T), root
 
 
-def _mode(Z: Array, missing: Mask, patterns: Patterns) -> tuple[Normal, float]:
+def _prior(Z: Array) -> Array:
+    """A diagonal matrix. Any column of two values counts as a level."""
+    low, high = np.fmin.reduce(Z), np.fmax.reduce(Z)
+    levels = ~((low < Z) & (high > Z)).any(axis=0)
+    return np.diag(RIDGE + LEVEL_ROWS * levels * (high - low) ** 2)
+
+
+def _anchors(rows: Array, missing: Mask, mode: Normal) -> Array:
+    """The sums of squares and products of the copies of those centred rows with high leverage."""
+    n, d = rows.shape
+    leverages = np.einsum("ij,ij->i", rows @ mode.precision, rows) / n
+    weights = np.maximum(leverages - HIGH_LEVERAGE * d / n, 0) * missing.any(axis=1)
+    return cross_product(rows * np.sqrt(weights)[:, None])
+
+
+def _mode(Z: Array, missing: Mask, patterns: Patterns, prior: Array) -> tuple[Normal, float]:
     """By EM, with its rate: the largest fraction of information that is missing."""
     (n, d), weights = Z.shape, np.ones(len(Z))
     mean, covariance, precision = np.zeros(d), np.eye(d), np.eye(d)
@@ -116,9 +143,7 @@ def _mode(Z: Array, missing: Mask, patterns: Patterns) -> tuple[Normal, float]:
         checkpoint()
         found = DenseLaw(precision).expect(Z - mean * ~missing, patterns, weights)
         shift, before = found.filled.mean(axis=0), covariance
-        covariance = (
-            cross_product(found.filled - shift) + found.covariance + RIDGE * np.eye(d)
-        ) / n
+        covariance = (cross_product(found.filled - shift) + found.covariance + prior) / n
         mean, precision = mean + shift, inverse_from(cholesky(covariance))
         # The step's length, in the standard errors that a complete table would give.
         change = precision @ (covariance - before)

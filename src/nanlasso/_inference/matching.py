@@ -21,6 +21,9 @@ from ..covariates._shape.support import support
 N_DONORS = 5
 #: Its prediction must be within this many residual standard deviations.
 ALIKE = 0.5
+#: A row that is expected this many SDs inside an end of the column's range stays inside it. The
+#: Gaussian's tail is no reason to extrapolate, where related columns are missing together.
+INSIDE = 1.0
 #: A column is not Gaussian if its Jarque-Bera statistic is above this (p = 0.01).
 JARQUE_BERA = 9.2
 #: Nor is one that can reach a bound, as that lies within this many standard deviations of its mean.
@@ -98,9 +101,18 @@ class Kinds:
 
 
 def match(
-    table: Table, kinds: Kinds, Z: Array, drawn: Normal, mode: Normal, rng: np.random.Generator
+    table: Table,
+    kinds: Kinds,
+    Z: Array,
+    expected: Array,
+    drawn: Normal,
+    mode: Normal,
+    rng: np.random.Generator,
 ) -> Array:
-    """One sweep over the columns that are not Gaussian, each given the rest of Z. Z is changed."""
+    """One sweep over the columns that are not Gaussian, each given the rest of Z. Z is changed.
+
+    `expected` has the conditional means of Z, given the observed entries alone.
+    """
     seen, K = kinds.observed, drawn.precision
     out = np.tile(seen.mean, (len(Z), 1))
     out[:, kinds.modelled] += Z * seen.scale[kinds.modelled]
@@ -122,7 +134,11 @@ def match(
         alike = np.abs(theirs[donors] - own) <= ALIKE / np.sqrt(K[at, at])
         takers = np.flatnonzero(rows)[alike]
         out[takers, j] = table.values[~rows, j][donors[alike]]
-        Z[takers, at] = (out[takers, j] - seen.mean[j]) / seen.scale[j]
+        centres, margin = seen.mean[j] + seen.scale[j] * expected[rows, at], INSIDE * seen.scale[j]
+        low = np.where(centres > seen.low[j] + margin, seen.low[j], -np.inf)
+        high = np.where(centres < seen.high[j] - margin, seen.high[j], np.inf)
+        out[rows, j] = np.clip(out[rows, j], low, high)
+        Z[rows, at] = (out[rows, j] - seen.mean[j]) / seen.scale[j]
     return kinds.possible(out, table, np.zeros_like(kinds.whole))
 
 

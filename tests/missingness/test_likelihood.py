@@ -207,3 +207,15 @@ def test_a_frame_with_a_category_and_rows_without_y():
     assert fit.missingness.likelihood
     assert np.linalg.norm(fit.coef[:9] - coef) < 0.35
     assert list(fit.covariates.impute(frame).columns) == list(frame.columns)
+
+
+def test_nearly_separated_classes_keep_an_honest_curve():
+    """A wage is known only for those who work, and their earnings are part of the income."""
+    rng = np.random.default_rng(0)
+    y, wage, other = rng.random(700) < 0.55, rng.lognormal(size=700), rng.gamma(4, 5, 700)
+    income = other + y * wage * rng.uniform(0.2, 2, 700)
+    X = np.column_stack([np.where(y, wage, np.nan), income, other, rng.normal(size=(700, 5))])
+    fit = nanlasso.fit(X, y)
+    assert fit.missingness.likelihood
+    assert fit.cv.mean[0] == pytest.approx(fit.null_error, abs=0.15)
+    assert fit.cv.error < 0.3

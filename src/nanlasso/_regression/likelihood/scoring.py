@@ -23,12 +23,18 @@ PILOT_ROWS = 5000
 #: coefficient gains this much deviance. A sparser pilot would hide the law's bias from the
 #: correction of its means.
 PILOT_FACTOR, PILOT_STEPS, PILOT_GAIN = 2.0, 14, 1.7
+#: It also stops where a binary y has this share of its null deviance left. The classes are then
+#: nearly separated, and an expansion further on would misjudge the whole of the path before it.
+SEPARATED = 0.25
 #: Scoring stops at a step of this many standard errors, in the mean over the coefficients.
 SETTLED, MOST_STEPS = 0.2, 12
 #: Those are of at most this many rows, as the covariates' law is learned from a sample too.
 ENOUGH_ROWS = 20_000
 #: A step is cut or stretched by the secant rule, within these multiples.
 STEP_LIMITS = 0.2, 2.5
+#: Near separation a step can overshoot wildly. One that raises a binary y's penalised deviance by
+#: this factor is quartered, at most this many times.
+OVERSHOT, MOST_CUTS = 1.02, 5
 
 
 @dataclass(frozen=True)
@@ -109,6 +115,7 @@ def pilot(likelihood: Likelihood, settings: Settings) -> tuple[Step, float]:
     step = first_step(some)
     alpha = float(step.sample.problem(settings).grid(1)[0]) / PILOT_FACTOR
     best = np.inf
+    least = -np.inf if some.family is GAUSSIAN else SEPARATED * _null_deviance(some)
     for _ in range(PILOT_STEPS):
         found = step.sample.problem(settings).solve(alpha / PILOT_FACTOR)
         count = np.count_nonzero(found.coef)
@@ -119,10 +126,17 @@ def pilot(likelihood: Likelihood, settings: Settings) -> tuple[Step, float]:
         if (criterion := following.expansion.deviance() + cost) >= best:
             break
         step, alpha, best = following, found.alpha, criterion
+        if criterion - cost < least:
+            break
     if some is likelihood:
         return step, alpha
     point = settle(step, alpha, settings)[1].coef
     return step_at(likelihood, point), alpha * (size / n) ** 0.5
+
+
+def _null_deviance(binary: Likelihood) -> float:
+    share = np.average(binary.y, weights=binary.weights)
+    return float(-2 * (share * np.log(share) + (1 - share) * np.log1p(-share)))
 
 
 def settle(
@@ -132,7 +146,7 @@ def settle(
 
     With `in_sigmas` the penalty is `alpha` times the noise, as in the square-root LASSO.
     """
-    likelihood, last_move, stride = step.expansion.likelihood, None, 1.0
+    last_move, stride = None, 1.0
     for count in track(range(MOST_STEPS), "likelihood"):
         expansion = step.expansion
         unit = expansion.dispersion**0.5 if in_sigmas else 1.0
@@ -147,5 +161,24 @@ def settle(
             slowing = 1 - move @ last_move / (last_move @ last_move)
             stride = float(np.clip(stride / slowing, *STEP_LIMITS)) if slowing > 0 else 1.0
         last_move = move
-        step = step_at(likelihood, np.where(found.coef != 0, point + stride * move, 0))
+        target = np.where(found.coef != 0, point + stride * move, 0)
+        step = _towards(expansion, target, alpha, settings)
     return step, found
+
+
+def _towards(start: Expansion, target: Array, alpha: float, settings: Settings) -> Step:
+    """The step at `target`, or at a point on the way if that is clearly worse than `start`."""
+    assert settings.penalty_factor is not None
+    factors, mix = settings.penalty_factor[:-EXTRA_COLUMNS], settings.l1_ratio
+
+    def objective(at: Expansion) -> float:
+        penalty = factors @ (2 * mix * np.abs(at.coef) + (1 - mix) * at.coef**2)
+        return float(at.deviance() + alpha * penalty)
+
+    likelihood, point = start.likelihood, np.append(start.coef, [start.intercept, 0])
+    step = step_at(likelihood, target)
+    for cuts in range(1, 1 + MOST_CUTS * (likelihood.family is not GAUSSIAN)):
+        if objective(step.expansion) <= OVERSHOT * objective(start):
+            break
+        step = step_at(likelihood, point + (target - point) / 4**cuts)
+    return step

@@ -6,12 +6,12 @@ derivatives in m into all that a Newton step needs.
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
 from .._solver.families import Cox, Family
 from .._solver.risk_sets import RiskSets
+from .._util.quadrature import normal_nodes
 from .._util.types import Array
 
 #: Nodes of the Gauss-Hermite rule, which is centred on each row's mode (Liu and Pierce, 1994).
@@ -154,7 +154,8 @@ class Likelihood:
             mode = mode + step
             if np.abs(step).max() < 0.05:
                 break
-        points, log_weights = _gauss_hermite()
+        points, masses = normal_nodes(N_NODES)
+        log_weights = np.log(masses) + points**2 / 2  # for a plain integral
         nodes = mode + np.sqrt(q / (1 - q * g2)) * points
         binary = self.family.name == "binomial"
         cumulant = np.logaddexp(0, nodes) if binary else self.family.mean(nodes)
@@ -169,10 +170,3 @@ class Likelihood:
             return y - mean, -mean, -mean, -mean
         variance = mean * (1 - mean)
         return y - mean, -variance, variance * (2 * mean - 1), variance * (6 * variance - 1)
-
-
-@cache
-def _gauss_hermite() -> tuple[Array, Array]:
-    """The rule for a plain integral, with the normal density divided out of its weights."""
-    points, weights = np.polynomial.hermite_e.hermegauss(N_NODES)
-    return points, np.log(weights) + points**2 / 2

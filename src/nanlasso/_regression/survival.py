@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._solver.families import Cox
+from .._util.quadrature import normal_nodes
 from .._util.threads import checkpoint
 from .._util.types import Array
 from .._util.validation import require
@@ -36,7 +37,7 @@ class BaselineHazard:
         Each step gives a row its expected frailty, given how long it lasted.
         """
         hazard, rows = cls(*family.baseline_hazard(y, eta, weights), depletion), np.flatnonzero(q)
-        nodes, chances = _nodes()
+        nodes, chances = normal_nodes(NODES)
         u, risk = np.sqrt(q[rows, None]) * nodes, eta.copy()
         for _ in range(STEPS if len(rows) else 0):
             checkpoint()
@@ -60,11 +61,7 @@ class BaselineHazard:
         log_hazard, rows = eta[:, None] + self.at(times), np.flatnonzero(q)
         out = np.exp(-_risk(log_hazard))
         own, spread = log_hazard[rows], np.sqrt(q[rows, None])
-        lost = sum(c * np.expm1(-_risk(own + spread * z)) for z, c in zip(*_nodes(), strict=True))
+        nodes = zip(*normal_nodes(NODES), strict=True)
+        lost = sum(chance * np.expm1(-_risk(own + spread * z)) for z, chance in nodes)
         out[rows] = np.maximum(1 + lost, 0)
         return out
-
-
-def _nodes() -> tuple[Array, Array]:
-    nodes, weights = np.polynomial.hermite_e.hermegauss(NODES)
-    return nodes, weights / weights.sum()

@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._inputs.parsed import Table
+from ..._util.quadrature import normal_nodes
 from ..._util.types import Array
 from ..._util.validation import require, require_array
 from .._fitted.base import Distribution
 from .._fitted.gaussian import narrowed
 from .transform import Transform
 
-#: Gauss-Hermite quadrature for a standard normal variable.
-NODES, MASSES = np.polynomial.hermite_e.hermegauss(7)
-MASSES /= MASSES.sum()
+N_NODES = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +79,7 @@ class Copula(Distribution):
         origin = self.transform.original(centres)
         unit = np.ptp(self.transform.values, axis=1)  # in which no square overflows
         first, second = np.zeros((2, *centres.shape))
-        for node, mass in zip(NODES, MASSES, strict=True):
+        for node, mass in zip(*normal_nodes(N_NODES), strict=True):
             step = _ratio(self.transform.original(centres + node * deviations) - origin, unit)
             first += mass * step
             second += mass * step**2

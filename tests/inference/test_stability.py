@@ -110,6 +110,8 @@ def test_a_sparse_table_gives_the_dense_result(monkeypatch):
     assert_array_equal(sparse.frequencies, dense.frequencies)
     monkeypatch.setattr(stability, "MOST_MADE_DENSE", 10)
     assert nanlasso.stability_selection(csr_array(X), y, n_subsamples=10).frequencies[3] == 1
+    with pytest.raises(ValueError, match="censored, for a sparse X"):
+        nanlasso.stability_selection(csr_array(X), y, censored="low")
 
 
 def test_refusals():

@@ -11,6 +11,7 @@ from .._missingness.report import Missingness
 from .._regression.estimates import RATIOS
 from .._solver.families import FamilyName
 from .._util import options as _options
+from .._util.digits import interval_text
 from .._util.report import Report, percent
 from .._util.types import Array, Indices
 
@@ -136,11 +137,10 @@ class Inference:
 
         columns = {"Column": [self.feature_names[j] for j in shown]}
         columns |= {"Estimate": cells("estimate"), "SE": cells("se")}
-        intervals = [f"{low} to {high}" for low, high in zip(*map(cells, ends), strict=True)]
+        intervals = list(map(interval_text, *(table[key][shown] for key in (*ends, ratio) if key)))
         header = f"{100 * self.level:g}% interval"
         if ratio:
             header = f"{ratio.replace('_', ' ').capitalize()} ({header})"
-            intervals = list(map("{} ({})".format, cells(ratio), intervals))
         columns[header] = intervals
         columns["p"] = cells("p_value", _p_value)
         for key, header in (("missing", "Missing"), ("fmi", "Missing information")):

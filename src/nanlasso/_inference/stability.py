@@ -131,6 +131,7 @@ def stability_selection(
 
     with use_threads(n_threads, data.X.values.size), show_progress(progress):
         if isinstance(data.X, SparseTable):
+            _options.choice(censored, "censored, for a sparse X,", ("auto", False))
             model = mean_fill_model(covariates, data.X)
         else:
             model = fitted_model(covariates, data.X, censored=censored, groups=data.groups)

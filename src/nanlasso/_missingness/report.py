@@ -53,7 +53,8 @@ class Missingness:
             "none": "No entry is missing.",
             "untested": "What the gaps depend on was not tested.",
             "limits": "",
-            "random": "The gaps show no dependence on other columns or on y.",
+            "random": "The gaps show no dependence on other columns"
+            + (", and no sign that y causes them." if self.informative else " or on y."),
             "columns": f"The gaps{where} depend on other columns, mainly {_listed(self.drivers)}, "
             "and not detectably on y beyond that.",
             "y": f"The gaps{where} depend on y, beyond what the observed columns explain: more is "

@@ -12,3 +12,6 @@ cdef int subtract_columns(
     Py_ssize_t n_rows, Py_ssize_t n_columns, const double* M, Py_ssize_t stride,
     const double* coef, double* out, Watch* watch,
 ) except -1 nogil
+cdef int keep_columns(
+    Py_ssize_t n_rows, double* M, const Py_ssize_t* kept, Py_ssize_t count, Watch* watch,
+) except -1 nogil

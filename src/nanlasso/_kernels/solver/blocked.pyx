@@ -1,6 +1,7 @@
 """Dense linear algebra in blocks that threads may share."""
 
 from ..common.blas cimport axpy, lower_solve, scaled_gemm
+from ..common.buffer cimport copy
 from ..common.watch cimport VECTOR_COST, boundary, parts_for, share, spend
 
 cdef extern from "vector.h" nogil:
@@ -87,4 +88,28 @@ cdef int solve_lower(
         solve_lower(trans, top, k, L, ldl, B, ldb, watch)
         subtract_gemm(trans, rest, k, top, L + top, ldl, B, ldb, B + top, ldb, watch)
         solve_lower(trans, rest, k, corner, ldl, B + top, ldb, watch)
+    return 0
+
+
+cdef struct Compaction:
+    double* M
+    const Py_ssize_t* kept
+    Py_ssize_t n_rows, count, parts
+
+
+cdef int keep_columns(
+    Py_ssize_t n_rows, double* M, const Py_ssize_t* kept, Py_ssize_t count, Watch* watch,
+) except -1 nogil:
+    """Move the ascending columns `kept` to the front."""
+    cdef double work = 2.0 * VECTOR_COST * n_rows * count
+    cdef Compaction job = Compaction(M, kept, n_rows, count, parts_for(work, n_rows // 256))
+    return share(watch, _keep_rows, &job, job.parts, work)
+
+
+cdef int _keep_rows(void* given, Py_ssize_t part, void* watch) except -1 nogil:
+    cdef Compaction* j = <Compaction*>given
+    cdef Py_ssize_t k, n = j.n_rows
+    cdef Py_ssize_t row = boundary(n, part, j.parts), end = boundary(n, part + 1, j.parts)
+    for k in range(j.count):
+        copy(end - row, j.M + j.kept[k] * n + row, j.M + k * n + row)
     return 0

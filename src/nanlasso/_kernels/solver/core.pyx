@@ -116,28 +116,24 @@ cdef class Solver:
         cdef double intercept, gap
         with nogil:
             solve_path(&self.s, &alpha, 1, &intercept, &gap)
-        self._dismiss()
         return intercept, gap
 
     def solve_path(self, const double[::1] alphas, double[::1] intercepts, double[::1] gaps):
         with nogil:
             solve_path(&self.s, &alphas[0], alphas.shape[0], &intercepts[0], &gaps[0])
-        self._dismiss()
 
     def solve_sqrt(self, double alpha):
         cdef double intercept, gap, sigma
         with nogil:
             solve_sqrt_lasso(&self.s, alpha, &intercept, &sigma, &gap)
-        self._dismiss()
         return intercept, gap, sigma
-
-    cdef void _dismiss(self) noexcept:
-        if self.crew is not None:
-            self.crew.wanted = False
 
     def spread_coefs(self, double[::1] out):
         """Write the last call's solutions to a zeroed, flattened array with a row a column."""
-        spread_record(&self.s, &out[0])
+        with nogil:
+            spread_record(&self.s, &out[0])
+        if self.crew is not None:  # a public call ends here, and would wait for spinning helpers
+            self.crew.wanted = False
 
     def used_coefs(self):
         """The bytes of the columns that the last call's solutions use, and of their rows."""

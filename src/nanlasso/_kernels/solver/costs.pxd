@@ -7,7 +7,7 @@
 from libc.math cimport INFINITY, fabs, sqrt
 
 from ..common.watch cimport SPARSE_COST, VECTOR_COST
-from .state cimport DENSE, GRAM, SPARSE, SQUARED, Solver, WorkingSet
+from .state cimport DENSE, GRAM, SPARSE, SQUARED, Design, Solver, WorkingSet
 from .working_set cimport support_size
 
 cdef extern from *:
@@ -145,6 +145,15 @@ cdef inline bint gram_repays_descent(
         s.work.size <= s.work.max_gram and gram_is_shorter(s)
         and gram_cost(s, s.work.size) < horizon * cycle_cost(s, active)
     )
+
+
+cdef inline Py_ssize_t steps_together(const Solver* s) noexcept nogil:
+    """How many columns descent may step at once: 0, or fours that stay in the second-level cache"""
+    cdef const Design* d = &s.design
+    cdef bint readable = s.work.n_packed == s.work.size or (d.in_place and d.direct)
+    if d.kind != DENSE or not readable or d.n < 700 or d.n * s.work.size < 1000000:
+        return 0  # the blocks would be too small for threads, or the whole set is cached
+    return 4 * max(12000 // d.n, 1)
 
 
 cdef inline bint descent_may_win(

@@ -4,18 +4,15 @@ It keeps one vector in step with the coefficients: the gradient if the Gram matr
 its columns are the shorter, and the residual otherwise.
 """
 
-from libc.math cimport INFINITY, copysign, fabs
+from libc.math cimport INFINITY, fabs
 
 from ..common.blas cimport axpy, dot, potrf, syrk, trsv
 from ..common.buffer cimport copy, fill, reserve
-from ..common.watch cimport SPARSE_COST, VECTOR_COST, spend
-from .costs cimport COLUMN_OVERHEAD, NEAR, RESIDUAL_STEP, SWEEPS, descends_on_gram
+from .costs cimport NEAR, SWEEPS, descends_on_gram, steps_together
 from .gap cimport penalty, residual_square
-from .products cimport (
-    column_at, correlate_set, gram_gradient, prepare_columns, residual, step_and_dot,
-)
-from .sparse cimport stored_dot, subtract_stored
-from .state cimport SPARSE, Column, Solver, WorkingSet
+from .products cimport correlate_set, gram_gradient, prepare_columns, residual
+from .state cimport Solver, WorkingSet
+from .sweeps cimport MAX_BLOCK, sweep
 
 # A rough solve may leave a gap of this share of the penalty term.
 cdef double ROUGH = 0.02
@@ -31,6 +28,7 @@ cdef int start_descent(Solver* s, Descent* d, double alpha) except -1 nogil:
     d.moves = d.trial + d.length
     if not d.on_gram:
         prepare_columns(s)
+        d.together = min(steps_together(s), <Py_ssize_t>MAX_BLOCK)
     return _evaluate(s, d, w.coef, d.state)
 
 
@@ -48,7 +46,7 @@ cdef Py_ssize_t cycle(Solver* s, Descent* d, Py_ssize_t sweeps, double target) e
     _list_movers(s, d)
     d.largest = 0
     while done < sweeps and not settled:
-        _sweep(s, d, d.moves + done * d.count)
+        sweep(s, d, d.moves + done * d.count)
         settled = _seems_settled(s, d, d.moves + done * d.count, target)
         done += 1
     if done == SWEEPS and not settled:
@@ -67,56 +65,6 @@ cdef void _list_movers(Solver* s, Descent* d) noexcept nogil:
         if w.norm[k] > 0 and (w.coef[k] != 0 or fabs(w.gradient[k]) > near * w.factor[k]):
             s.chosen[d.count] = k
             d.count += 1
-
-
-cdef int _sweep(Solver* s, Descent* d, double* moves) except -1 nogil:
-    """On the residual, each step waits for the next column's product, to share its loop."""
-    cdef WorkingSet* w = &s.work
-    cdef Py_ssize_t i, k
-    cdef double step = 0
-    cdef Column x, last
-    if s.design.kind == SPARSE and not d.on_gram:
-        return _sweep_sparse(s, d, moves)
-    for i in range(d.count):
-        k = s.chosen[i]
-        if d.on_gram:
-            step = _minimise(s, d, k, d.state[k])
-            axpy(d.length, -step, w.gram.values + k * w.gram.stride, d.state)
-        else:
-            x = column_at(s, k, i % 2)
-            step = _minimise(s, d, k, step_and_dot(d.length, step, last if step else x, x, d.state))
-            last = x
-        moves[i] = step * w.norm[k]
-        spend(&s.watch, 2 * (1.0 if d.on_gram else RESIDUAL_STEP) * VECTOR_COST * d.length)
-    if step != 0 and not d.on_gram:
-        step_and_dot(d.length, step, last, last, d.state)
-    return 0
-
-
-cdef int _sweep_sparse(Solver* s, Descent* d, double* moves) except -1 nogil:
-    """Until the sweep ends, the residual is state + shift root."""
-    cdef WorkingSet* w = &s.work
-    cdef Py_ssize_t i, k
-    cdef double step, shift = 0, entries = 0
-    for i in range(d.count):
-        k = s.chosen[i]
-        step = _minimise(s, d, k, stored_dot(w, k, d.state) + shift * s.design.weight * w.shift[k])
-        if step != 0:
-            subtract_stored(w, k, step, d.state)
-            shift += step * w.shift[k]
-        moves[i] = step * w.norm[k]
-        entries += w.start[k + 1] - w.start[k] + COLUMN_OVERHEAD
-    axpy(d.length, shift, s.design.root, d.state)
-    return spend(&s.watch, 2 * SPARSE_COST * entries + 2.0 * VECTOR_COST * d.length)
-
-
-cdef inline double _minimise(Solver* s, const Descent* d, Py_ssize_t k, double g) noexcept nogil:
-    """coef_k = soft(g + |A_k|^2 coef_k, l1 factor_k) / (|A_k|^2 + l2 factor_k), and its change"""
-    cdef WorkingSet* w = &s.work
-    cdef double l1 = d.alpha * s.l1_ratio * w.factor[k], l2 = d.alpha * w.factor[k] - l1
-    cdef double old = w.coef[k], square = w.norm[k] * w.norm[k], partial = square * old + g
-    w.coef[k] = copysign(max(fabs(partial) - l1, 0.0), partial) / (square + l2)
-    return w.coef[k] - old
 
 
 cdef bint _seems_settled(Solver* s, Descent* d, const double* moves, double target) noexcept nogil:

@@ -1,6 +1,7 @@
 # The solutions of the last call, kept only for the columns that any of them uses.
 
-from ..common.buffer cimport fill, reserve
+from ..common.buffer cimport copy, fill, reserve
+from ..common.watch cimport VECTOR_COST, boundary, parts_for, share
 from .state cimport SQUARED, Record, Solver
 
 
@@ -41,10 +42,27 @@ cdef inline int record(Solver* s, Py_ssize_t index, const double* coef) except -
     return 0
 
 
-cdef inline void spread_record(const Solver* s, double* out) noexcept nogil:
-    """Write the solutions to the zeroed p x length array `out`, in C order."""
-    cdef const Record* r = &s.record
-    cdef Py_ssize_t i, t
-    for i in range(r.size):
-        for t in range(r.length):
-            out[r.column[i] * r.length + t] = r.coefs.values[i * r.length + t]
+cdef struct Spread:
+    const Solver* s
+    double* out
+    Py_ssize_t parts
+
+
+cdef inline int spread_record(Solver* s, double* out) except -1 nogil:
+    """Write the solutions to the zeroed p x length array `out`, in C order.
+
+    The time goes to the system's clearing of each page at its first use, which threads can share.
+    """
+    cdef double work = <double>VECTOR_COST * s.design.p * s.record.length
+    cdef Spread job = Spread(s, out, parts_for(work / 100, s.design.p))
+    return share(&s.watch, _spread_part, &job, job.parts, work)
+
+
+cdef inline int _spread_part(void* given, Py_ssize_t part, void* watch) except -1 nogil:
+    cdef Spread* job = <Spread*>given
+    cdef const Record* r = &job.s.record
+    cdef Py_ssize_t j, p = job.s.design.p
+    for j in range(boundary(p, part, job.parts), boundary(p, part + 1, job.parts)):
+        if r.slot[j] >= 0:
+            copy(r.length, r.coefs.values + r.slot[j] * r.length, job.out + j * r.length)
+    return 0

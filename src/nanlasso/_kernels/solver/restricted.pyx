@@ -6,11 +6,12 @@ from ..common.buffer cimport copy
 from . cimport costs
 from .active_set cimport solve_exactly
 from .costs cimport SWEEPS, exact_cost
-from .descent cimport Descent, cycle, start_descent, try_coefs
+from .descent cimport cycle, start_descent, try_coefs
 from .gap cimport duality_gap, penalty
 from .products cimport complete_gram
 from .screening cimport evict_idle
 from .state cimport Solver, WorkingSet
+from .sweeps cimport Descent
 from .wide cimport solve_by_rows
 
 cdef enum:

@@ -1,6 +1,6 @@
 # The members of the working set W.
 
-from ..common.buffer cimport copy
+from .blocked cimport keep_columns
 from .state cimport DENSE, SPARSE, Solver, WorkingSet
 
 
@@ -24,10 +24,10 @@ cdef inline void admit(Solver* s, Py_ssize_t column) noexcept nogil:
     w.size += 1
 
 
-cdef inline void retain(Solver* s, const Py_ssize_t* kept, Py_ssize_t count) noexcept nogil:
+cdef inline int retain(Solver* s, const Py_ssize_t* kept, Py_ssize_t count) except -1 nogil:
     """Evict all but the ascending positions `kept`, among which are the Cholesky members."""
     cdef WorkingSet* w = &s.work
-    cdef Py_ssize_t k, old, n = s.design.n, n_packed = 0, n_weighed = 0
+    cdef Py_ssize_t k, old, n_packed = 0, n_weighed = 0
     for k in range(s.cholesky.size):
         s.cholesky.member[k] = w.column[s.cholesky.member[k]]
     for k in range(w.size):
@@ -45,13 +45,13 @@ cdef inline void retain(Solver* s, const Py_ssize_t* kept, Py_ssize_t count) noe
         w.factor[k] = w.factor[old]
         w.entries += _entries(s, w.column[k])
         n_weighed += old < w.n_weighed
-        if old < w.n_packed and s.design.kind == DENSE:
-            copy(n, w.packed.values + old * n, w.packed.values + k * n)
-            n_packed += 1
+        n_packed += old < w.n_packed and s.design.kind == DENSE
+    keep_columns(s.design.n, w.packed.values, kept, n_packed, &s.watch)
     for k in range(s.cholesky.size):
         s.cholesky.member[k] = w.position[s.cholesky.member[k]]
     _retain_gram(w, kept, count)
     w.size, w.n_packed, w.n_weighed = count, n_packed, n_weighed
+    return 0
 
 
 cdef inline void _retain_gram(

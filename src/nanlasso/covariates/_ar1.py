@@ -10,7 +10,7 @@ import numpy as np
 from .._kernels.gaussian.chain import expected_sums, neighbour_sums
 from .._util.moments import column_moments, standardised, subset
 from .._util.rows import sample_rows
-from .._util.threads import parallel_map, row_blocks
+from .._util.threads import BLOCK_ENTRIES, parallel_map, row_blocks
 from .._util.types import Array
 from ._base import CovariateModel
 from ._fitted.gaussian import FittedGaussian
@@ -19,6 +19,8 @@ from ._training.anderson import Anderson
 from ._training.em import MOST_STEPS, TOLERANCE
 
 LARGEST_PHI = 1 - 1e-7
+#: Each block's sums cost as much as a few rows, so a block has at least this many.
+BLOCK_ROWS = 64
 
 
 class AR1(CovariateModel):
@@ -108,7 +110,7 @@ class _Chain:
         scale[self.columns] *= np.exp(stretch)
         parts = parallel_map(
             lambda part: sums(standardised(self.rows[part], mean, scale, index)),
-            row_blocks(*self.rows.shape),
+            row_blocks(*self.rows.shape, max(BLOCK_ENTRIES, BLOCK_ROWS * len(mean))),
         )
         return np.sum(parts, axis=0) / len(self.rows)
 

@@ -32,10 +32,17 @@ cdef inline void subtract(
 ) noexcept nogil:
     """total -= v times a stretch of a row of A. Sweeps read their newest entries of v last."""
     cdef Py_ssize_t h
-    while edge != end:
+    cdef Lanes other  # a second sum, which need not wait for the first
+    memset(other, 0, sizeof(Lanes))
+    while step * (end - edge) > 1:
         for h in range(FLOAT_PACKS):
+            other[h] -= A.values[edge] * v[A.indices[edge]][h]
+            total[h] -= A.values[edge + step] * v[A.indices[edge + step]][h]
+        edge += 2 * step
+    for h in range(FLOAT_PACKS):
+        total[h] += other[h]
+        if edge != end:
             total[h] -= A.values[edge] * v[A.indices[edge]][h]
-        edge += step
 
 
 cdef vectorised begin(System A, Lanes* z, Lanes* r, Lanes* size) noexcept nogil:

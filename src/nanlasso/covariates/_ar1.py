@@ -108,11 +108,12 @@ class _Chain:
         shift, stretch = point[:-1].reshape(2, -1)
         mean[self.columns] += scale[self.columns] * shift
         scale[self.columns] *= np.exp(stretch)
+        n, p = self.rows.shape
         parts = parallel_map(
             lambda part: sums(standardised(self.rows[part], mean, scale, index)),
-            row_blocks(*self.rows.shape, max(BLOCK_ENTRIES, BLOCK_ROWS * len(mean))),
+            row_blocks(n, p, max(BLOCK_ENTRIES, BLOCK_ROWS * p)),
         )
-        return np.sum(parts, axis=0) / len(self.rows)
+        return np.sum(parts, axis=0) / n
 
 
 def chain_law(phi: float, p: int) -> SparseLaw:

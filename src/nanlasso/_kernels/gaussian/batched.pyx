@@ -10,9 +10,9 @@ import numpy as np
 from libc.math cimport isfinite, log, sqrt
 from libc.string cimport memset
 
-from ..common.blas cimport dot, real
+from ..common.blas cimport real
 from .gaps cimport list_missing, vectorised
-from .lanes cimport DOUBLE_PACKS, aligned, double_pack
+from .lanes cimport DOUBLE_PACKS, aligned, clear, double_pack
 
 ctypedef double_pack[DOUBLE_PACKS] Lanes
 
@@ -34,7 +34,7 @@ cdef inline void four_dots(
 ) noexcept nogil:
     """out[t] = the sum of x[k] Y[t, k] from `first` up to `last`, for four rows t of Y"""
     cdef Py_ssize_t k, t, h
-    memset(out, 0, 4 * sizeof(Lanes))
+    clear(out, 4)
     for k in range(first, last):
         for t in range(4):
             for h in range(DOUBLE_PACKS):
@@ -56,9 +56,15 @@ cdef void gather(Batch* b, Py_ssize_t lane, const real* K, Py_ssize_t p) noexcep
                 row[8 * j] = i == j
 
 
+cdef inline void reciprocal_roots(double* x) noexcept nogil:
+    cdef Py_ssize_t lane
+    for lane in range(8):
+        x[lane] = sqrt(1 / x[lane])
+
+
 cdef vectorised factorise(Batch b) noexcept nogil:
     """L L' = K_MM, column by column. A pivot that is not positive leaves NaN or infinity."""
-    cdef Py_ssize_t i, j, t, h, lane
+    cdef Py_ssize_t i, j, t, h
     cdef Lanes[4] sums
     cdef Lanes* L_j
     for j in range(b.size):
@@ -68,8 +74,7 @@ cdef vectorised factorise(Batch b) noexcept nogil:
             for t in range(min(4, b.size - i)):
                 for h in range(DOUBLE_PACKS):
                     b.L[(i + t) * b.stride + j][h] -= sums[t][h]
-        for lane in range(8):
-            (<double*>L_j[j])[lane] = 1 / sqrt((<double*>L_j[j])[lane])
+        reciprocal_roots(<double*>L_j[j])
         for i in range(j + 1, b.size):
             for h in range(DOUBLE_PACKS):
                 b.L[i * b.stride + j][h] *= L_j[j][h]
@@ -212,6 +217,31 @@ def condition(
                     )
 
 
+cdef vectorised times_rows(
+    const double* K, Py_ssize_t p, const Py_ssize_t* M, Py_ssize_t size, const double* z, double* x,
+) noexcept nogil:
+    """One lane of x = -K_M. z, four rows of K at a time"""
+    cdef Py_ssize_t a, t, j, h, lane
+    cdef const double* rows[4]
+    cdef Lanes[4] sums
+    cdef double total
+    for a in range(0, size, 4):
+        for t in range(4):
+            rows[t] = K + M[min(a + t, size - 1)] * p
+        clear(sums, 4)
+        for j in range(p // 8):
+            for t in range(4):
+                for h in range(DOUBLE_PACKS):
+                    sums[t][h] += (<const Lanes*>z)[j][h] * (<const Lanes*>rows[t])[j][h]
+        for t in range(4):
+            total = 0
+            for lane in range(4):
+                total += (<double*>sums[t])[lane] + (<double*>sums[t])[lane + 4]
+            for j in range(p - p % 8, p):
+                total += z[j] * rows[t][j]
+            x[8 * min(a + t, size - 1)] = -total
+
+
 cdef void load_row(
     Batch* b, Py_ssize_t lane, const double* K, Py_ssize_t p, double* z,
 ) noexcept nogil:
@@ -221,8 +251,7 @@ cdef void load_row(
     b.sizes[lane] = list_missing(p, z, M)
     for a in range(b.sizes[lane]):
         z[M[a]] = 0
-    for a in range(b.sizes[lane]):
-        (<double*>b.x[a])[lane] = -dot(p, K + M[a] * p, z)
+    times_rows(K, p, M, b.sizes[lane], z, <double*>b.x + lane)
 
 
 def fill(const double[:, ::1] K, double[:, ::1] Z, const Py_ssize_t[::1] rows, Py_ssize_t longest):

@@ -18,6 +18,22 @@ def copy_block(const real[:, :] X, double[:, ::1] out):
             left += width
 
 
+cdef vectorised cap_row(Py_ssize_t p, const real* z, real cap, real* out) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef real value
+    for j in range(p):
+        value = z[j] if z[j] == z[j] else 0
+        value = cap if value > cap else value
+        out[j] = -cap if value < -cap else value
+
+
+def capped(const real[::1] z, double cap, real[::1] out):
+    """out = z within -cap and cap, with 0 for NaN. `out` may be z."""
+    with nogil:
+        if z.shape[0]:
+            cap_row(z.shape[0], &z[0], <real>cap, &out[0])
+
+
 cdef vectorised add_extremes(
     Py_ssize_t p, const double* x, double* count, double* low, double* high,
 ) noexcept nogil:

@@ -4,6 +4,8 @@
 # is more arithmetic than a search for each row's components, but no branch depends on the data.
 # One column's lanes fill a cache line, and `h` runs over the processor's vectors in that line.
 
+from libc.string cimport memset
+
 from ..common.blas cimport real
 from .gaps cimport or_else, vectorised
 
@@ -18,6 +20,13 @@ cdef extern from "vector.h":
 cdef inline void* aligned(void* room) noexcept nogil:
     """The start of the next cache line."""
     return <char*>room + 64 - <size_t>room % 64
+
+
+cdef inline void clear(void* lines, Py_ssize_t count) noexcept nogil:
+    """Zero a few cache lines. One at a time, they can stay in registers."""
+    cdef Py_ssize_t k
+    for k in range(2 * count):
+        memset(<char*>lines + 32 * k, 0, 32)
 
 
 cdef inline vectorised read_lanes(

@@ -3,7 +3,7 @@
 from libc.string cimport memset
 
 from .gaps cimport vectorised
-from .lanes cimport FLOAT_PACKS, float_pack
+from .lanes cimport FLOAT_PACKS, clear, float_pack
 
 ctypedef float_pack[FLOAT_PACKS] Line
 
@@ -28,7 +28,7 @@ cdef inline vectorised four_dots(
     cdef Line[4] sums
     memset(out, 0, 4 * sizeof(double))
     for run in range(n // (16 * RUN) + 1):
-        memset(sums, 0, sizeof(sums))
+        clear(sums, 4)
         for i in range(run * RUN, min((run + 1) * RUN, n // 16)):
             for k in range(4):
                 for h in range(FLOAT_PACKS):
@@ -48,7 +48,7 @@ cdef inline vectorised three_sums(
     cdef float_pack wx
     memset(out, 0, 3 * sizeof(double))
     for run in range(n // (16 * RUN) + 1):
-        memset(sums, 0, sizeof(sums))
+        clear(sums, 3)
         for i in range(run * RUN, min((run + 1) * RUN, n // 16)):
             for h in range(FLOAT_PACKS):
                 wx = (<const Line*>w)[i][h] * (<const Line*>x)[i][h]

@@ -18,15 +18,17 @@ def read_adjacency(adjacency: Any) -> "csr_array":
 
 
 def graph_of(matrix: "csr_array", nodes: np.ndarray | None = None, size: int = 0) -> "csr_array":
-    """The graph of the stored entries. With `nodes`, it is placed on those of `size` nodes."""
+    """The graph of the stored entries. It may be placed on the sorted `nodes` of `size`."""
     from scipy.sparse import csr_array
 
-    entries = matrix.tocoo()
-    ends = np.array([entries.row, entries.col])[:, entries.row != entries.col]
-    ends = np.hstack([ends, ends[::-1]])
-    rows, columns = ends if nodes is None else nodes[ends]
-    shape = matrix.shape if nodes is None else (size, size)
-    return csr_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape=shape)
+    stored = matrix.tocsr()
+    rows = np.repeat(np.arange(stored.shape[0]), np.diff(stored.indptr))
+    indptr, columns, shape = stored.indptr, stored.indices, stored.shape
+    if nodes is not None:
+        indptr = indptr[np.searchsorted(nodes, np.arange(size + 1))]
+        rows, columns, shape = nodes[rows], nodes[columns], (size, size)
+    links = csr_array((rows != columns, columns, indptr), shape=shape)
+    return (links + links.T).sorted_indices()
 
 
 def markov_blanket(adjacency: Any, observed: Any, node: int) -> np.ndarray:

@@ -144,11 +144,13 @@ class _Chain:
     def average(self, parents: Candidates, steps: int) -> tuple[Array, Array, Regressions]:
         """The means, the variances and the fit on all rows, averaged to damp the draws' noise."""
         Z = self.sample.Z
-        fits, sums = [], []
+        fits: list[Regressions] = []
+        sums = []
         for _ in range(steps):
+            if fits:
+                self.redraw(fits[-1])
             fits.append(self.regress(parents, None))
             sums.append([Z @ np.ones(Z.shape[1], np.float32), np.einsum("ij,ij->i", Z, Z)])
-            self.redraw(fits[-1])
         coef = np.mean([fit.coef for fit in fits], axis=0)
         noise = np.mean([fit.noise for fit in fits], axis=0)
         mean, square = np.mean(sums, axis=0, dtype=np.float64) / Z.shape[1]

@@ -11,6 +11,7 @@ from ..._util.moments import Moments, standardised, subset
 from ..._util.rows import sample_rows
 from ..._util.threads import even_blocks, parallel_map, row_blocks
 from ..._util.types import Mask
+from .._laws.base import without_gaps
 from .._training import dependence
 
 #: Small tables are repeated up to this many rows, which gives a missing entry several draws.
@@ -37,10 +38,9 @@ class Sample:
         lost = np.empty(values.shape, dtype=bool)
 
         def read(rows: slice) -> np.ndarray:
-            block = values[rows]
-            block[...] = standardised(X[rows], moments.mean, moments.scale, index)
+            block = standardised(X[rows], moments.mean, moments.scale, index).astype(np.float32)
             np.isnan(block, out=lost[rows])
-            np.add(np.fmax(block, 0), np.fmin(block, 0), out=block)  # both ignore NaN
+            values[rows] = block = without_gaps(block)
             return np.square(block).sum(axis=1, dtype=np.float64)
 
         length = np.concatenate(parallel_map(read, row_blocks(*values.shape)))

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from ..._kernels.gaussian import columns as kernel
 from ..._util.threads import BLOCK_ENTRIES
 from ..._util.types import Array, Mask
 from .conjugate import rough_solve
@@ -77,8 +78,8 @@ class Law(ABC):
         """ValueError unless the arguments, which came from a file, make a law."""
 
 
-def without_gaps(Z: np.ndarray) -> np.ndarray:
-    """A copy of Z with 0 for NaN."""
-    filled = np.fmax(Z, 0)  # fmax and fmin ignore NaN, and unlike a mask they do not branch
-    filled += np.fmin(Z, 0)
+def without_gaps(Z: np.ndarray, cap: float = np.inf) -> np.ndarray:
+    """A copy of Z with 0 for NaN, and no value larger in size than `cap`."""
+    filled = np.empty(Z.shape, Z.dtype)
+    kernel.capped(Z.ravel(), cap, filled.ravel())
     return filled

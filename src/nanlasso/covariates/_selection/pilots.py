@@ -50,7 +50,7 @@ def partner_error(Z: np.ndarray, rate: Array) -> float:
 
 def _correlations(Z: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each target's correlation with each column, and the share of its rows that have both."""
-    values, seen = np.clip(without_gaps(Z), -4, 4), (~np.isnan(Z)).astype(Z.dtype)
+    values, seen = without_gaps(Z, 4), (~np.isnan(Z)).astype(Z.dtype)
     own, own_seen = values[:, targets].T, seen[:, targets].T
     # The constant, worth a row or so, discounts a correlation that rests on very few.
     squares = (own**2 @ seen + 1) * (own_seen @ values**2 + 1)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..._util.threads import even_blocks, parallel_map
 from ..._util.types import Array
 from .._laws.base import without_gaps
 
@@ -31,17 +32,23 @@ def driving(Z: np.ndarray, rate: np.ndarray) -> Array:
     tested = np.argsort(-np.minimum(rate, 1 - rate), kind="stable")[: np.count_nonzero(rate)]
     if not len(tested):
         return np.zeros(p)
-    Z = Z[:: row_step(len(Z), rate)].astype(np.float32)
+    Z = Z[:: row_step(len(Z), rate)].astype(np.float32, copy=False)
     tested = tested[: max(int(MOST_PRODUCTS / Z.size), 16)]
     lost = np.isnan(Z[:, tested]).astype(np.float32)
     lost -= lost.mean(axis=0)
-    seen = ~np.isnan(Z)
     # The clip, and the ones added to the sums of squares, keep rare values from passing for proof.
     lost /= np.sqrt(np.einsum("ij,ij->j", lost, lost) + 1)
-    values, count = np.clip(without_gaps(Z), -2, 2), np.maximum(seen.sum(axis=0, dtype="f"), 1)
-    largest = np.zeros(p)
-    for each in (values, np.abs(values)):
-        each -= seen * (each.sum(axis=0) / count)
-        products = np.abs(lost.T @ each).max(axis=0)
-        largest = np.maximum(largest, products**2 / (np.einsum("ij,ij->j", each, each) + 1))
+
+    def strongest(columns: slice) -> np.ndarray:
+        values, seen = without_gaps(Z[:, columns], 2), (~np.isnan(Z[:, columns])).astype(np.float32)
+        ones = np.ones(len(Z), np.float32)
+        count, shared, largest = np.maximum(ones @ seen, 1), lost.T @ seen, np.zeros(1)
+        for each in (values, np.abs(values)):
+            mean = ones @ each / count
+            products = np.abs(lost.T @ each - shared * mean).max(axis=0)
+            squares = np.einsum("ij,ij->j", each, each) - count * mean**2
+            largest = np.maximum(largest, products**2 / (squares + 1))
+        return largest
+
+    largest = np.concatenate(parallel_map(strongest, even_blocks(p, len(Z))))
     return largest * (len(Z) * largest > 2 * np.log(p * len(tested) / LEVEL))

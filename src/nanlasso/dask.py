@@ -29,6 +29,7 @@ from ._regression.penalised import Plan, solve
 from ._regression.prepare import warn_of_gaps
 from ._regression.result import Fit
 from ._regression.samples import GramSample, as_path
+from ._regression.streaming import in_solver_units
 from ._regression.units import Scaling
 from ._regression.unseen import shared_training
 from ._solver.families import FamilyName
@@ -139,14 +140,14 @@ def fit(
     del sample
     dtype = np.dtype(np.float32 if X.dtype == np.float32 else np.float64)
     scaling = Scaling(standardize, fit_intercept, found.observed, found.n_usable, dtype)
-    reducer = Reducer(model, unseen, found, dealer, scaling)
+    reducer = Reducer(model, unseen, found, dealer, fit_intercept)
     parts = _second_pass(reducer, chunks, _pieces(labels, len(chunks)))
     kept = [k for k in range(dealer.n_folds) if parts[k].n_rows]
     if alpha is None and len(kept) < 2:
         raise ValueError("Only one fold has usable rows. Change cv, or give alpha.")
 
     with use_threads(n_threads):
-        units = reducer.standardised(parts)
+        units = in_solver_units(parts, dealer.n_folds, reducer.draft, scaling)
         trains, tests = ([parts[shift + k] for k in kept] for shift in (0, len(unseen)))
         folds = Folds.of_products(trains, tests)
         plan = Plan(settings, "lasso", alpha, rule, False, standardize, fit_intercept)

@@ -8,7 +8,7 @@ import numpy as np
 from .._inputs.parsed import Table
 from .._inputs.sparse_table import SparseTable
 from .._regression.data import RegressionData
-from .._regression.prepare import Prepared, in_units
+from .._regression.prepare import Prepared
 from .._regression.units import Units
 from .._solver.families import GAUSSIAN
 from .._util.moments import Moments
@@ -46,12 +46,12 @@ class Design:
         values = self.table.values.copy()
         values[:, columns] = np.nan
         table = replace(self.table, values=values)
-        X = in_units(self.model.given(table).mean(), self.units)
+        X = self.units.apply(self.model.given(table).mean())
         return replace(self, table=table, X=X, deviations=())
 
     def with_deviations(self, count: int, rng: np.random.Generator) -> "Design":
         rows = self.model.given(self.table)
-        draws = (in_units(rows.draw(rng), self.units) - self.X for _ in range(count))
+        draws = (self.units.apply(rows.draw(rng)) - self.X for _ in range(count))
         return replace(self, deviations=tuple(draw / count**0.5 for draw in draws))
 
     def covariances(self, coef: Array) -> Array | None:

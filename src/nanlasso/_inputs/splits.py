@@ -84,11 +84,12 @@ def dealt_splits(
 
 def _deal(count: int, shuffled: Indices, sizes: Indices, n_rare: np.ndarray) -> Indices:
     """A fold for each unit. Those with rare rows go first, and then the largest."""
-    order = shuffled[np.lexsort((-sizes[shuffled], -n_rare[shuffled].astype(np.intp)))]
     fold_of = np.empty(len(sizes), np.intp)
     if sizes.min() == sizes.max() and n_rare.max() <= 1:
+        order = shuffled[np.argsort(~n_rare.astype(bool)[shuffled], kind="stable")]
         fold_of[order] = np.arange(len(sizes)) % count
         return fold_of
+    order = shuffled[np.lexsort((-sizes[shuffled], -n_rare[shuffled].astype(np.intp)))]
     # Each unit goes to the fold that has the fewest rare rows so far, or else the fewest rows.
     folds = [(0, 0, fold) for fold in range(count)]
     for units in np.split(order, [np.count_nonzero(n_rare)]):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._util.types import Array
+from .._util.threads import parallel_map
 
 #: A row of totals shows in any column, so only this many are read.
 PROBES = 6
@@ -14,7 +14,7 @@ FEWEST_TERMS = 5
 
 def find_total(columns: list[np.ndarray]) -> int | None:
     """The row that equals the sum of the others in at least two columns, and in half of its own."""
-    found = [_rows_like_total(np.asarray(column, np.float64)) for column in columns]
+    found = parallel_map(_rows_like_total, columns)
     rows, votes = np.unique(np.concatenate([np.empty(0, np.intp), *found]), return_counts=True)
     for row, count in zip(rows[votes > 1].tolist(), votes[votes > 1].tolist(), strict=True):
         if 2 * count >= sum(not np.isnan(column[row]) for column in columns):
@@ -23,13 +23,15 @@ def find_total(columns: list[np.ndarray]) -> int | None:
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _rows_like_total(column: Array) -> np.ndarray:
-    missing = np.isnan(column)
-    values, n_missing = np.where(missing, 0, column), np.count_nonzero(missing)
+def _rows_like_total(column: np.ndarray) -> np.ndarray:
+    values = column.astype(np.float64)
+    missing = np.flatnonzero(np.isnan(values))
+    values[missing], n_missing = 0, len(missing)
     if np.count_nonzero(values) <= FEWEST_TERMS:
         return np.empty(0, np.intp)
     total, sizes = values.sum(), np.abs(values)
-    like = np.abs(total - 2 * values) < ROUNDING * sizes
+    like = sizes > abs(total) / 3
+    like[like] = np.abs(total - 2 * values[like]) < ROUNDING * sizes[like]
     # The total may include entries that have since gone missing.
     top, n = int(sizes.argmax()), len(column) - n_missing - 1
     if n_missing and n >= 4 * FEWEST_TERMS:

@@ -53,8 +53,8 @@ def assemble(
         )
         baseline, residuals = hazard(plain)
     if regression.cv and incomplete and not data.sparse:
-        eta = solved.predictors(solution)[:, 0]
-        effects = missing_effects(table.values, solved, eta, validation, residuals)
+        counts = sample.n_rows - prepared.observed.count
+        effects = missing_effects(table.values, counts, solved, solution, validation, residuals)
     if effects:
         regression = _with_effects(regression, effects, solved)
         names = (column.name for column, span in data.schema.spans if effects.shifts[span].any())

@@ -10,11 +10,12 @@ from .._inputs.parsed import Table
 from .._inputs.schema import Schema
 from .._inputs.tables import read_response, read_weights
 from .._util.moments import Moments, column_moments, pooled
-from .._util.threads import row_blocks, use_threads
+from .._util.threads import use_threads
 from .._util.types import Array, Indices
 from ..covariates._base import CovariateModel
 from .samples import GramSample, RowSample
-from .units import Scaling, Units
+from .streaming import Unstored, draft_units, fold_products
+from .units import Units
 
 
 @dataclass(frozen=True)
@@ -122,48 +123,26 @@ class Reducer:
     unseen: list[CovariateModel]
     found: Survey
     dealer: Dealer
-    scaling: Scaling
+    fit_intercept: bool
 
     @property
-    def _units(self) -> Array:
-        """Powers of two near the columns' scales, in which no square overflows or underflows."""
-        return np.ldexp(1.0, np.frexp(self.found.observed.scale * self.scaling.standardize)[1])
-
-    def standardised(self, parts: list[GramSample]) -> Units:
-        """Put the summed `products` in the solver's units, and return those."""
-        found, own = self.found, parts[: self.dealer.n_folds]
-        origin, unit = (
-            np.append(found.observed.mean, found.response.mean),
-            np.append(self._units, 1),
-        )
-        sums = np.sum([(part.matrix[-1], part.matrix.diagonal()) for part in own], axis=0)
-        offset, square = sums[:, :-1] / sums[0, -1]
-        centre, scales = origin + unit * offset, unit * np.sqrt(np.maximum(square - offset**2, 0))
-        units = self.scaling.units(centre[:-1], scales[:-1], float(centre[-1]))
-        shift = (origin - np.append(units.centre, units.y_centre)) / unit
-        for k, part in enumerate(parts):
-            parts[k] = part.mapped(shift, np.append(units.gain, 1) * unit)
-        return units
+    def draft(self) -> Units:
+        return draft_units(self.found.observed, float(self.found.response.mean[0]))
 
     def products(self, start: int, X: Any, y: Any, weights: Any, labels: Any) -> list[GramSample]:
-        """Each fold's products about the observed means, and then again under the unseen models."""
+        """Each fold's products in draft units, and then again under the unseen models."""
         chunk = Chunk.read(start, X, y, weights)
-        folds = self.dealer.folds(start, len(chunk.y), labels)[chunk.usable]
+        rows = chunk.usable
+        folds = self.dealer.folds(start, len(chunk.y), labels)[rows]
         with use_threads(1):
-            rows = [chunk.usable[folds == k] for k in range(self.dealer.n_folds)]
-            pairs = [*((self.model, own) for own in rows), *zip(self.unseen, rows, strict=False)]
-            return [self._of(chunk, *pair) for pair in pairs]
+            parts = fold_products(self._sample(chunk, rows, self.model), folds, self.dealer.n_folds)
+            for k, model in enumerate(self.unseen):
+                own = self._sample(chunk, rows[folds == k], model)
+                parts += fold_products(own, np.zeros(own.n_rows, np.intp), 1)
+        return parts
 
-    def _of(self, chunk: Chunk, model: CovariateModel, rows: Indices) -> GramSample:
-        p = chunk.values.shape[1]
-        total = GramSample(np.zeros((p + 2, p + 2)), 0, self.scaling.fit_intercept)
-        for block in row_blocks(len(rows), p, max(1 << 20, 2048 * p)):
-            X = model.given(Table(chunk.values[rows[block]], Schema(p))).mean()
-            X -= self.found.observed.mean
-            X /= self._units
-            y = chunk.y[rows[block]] - self.found.response.mean
-            weights = chunk.weights[rows[block]] / self.found.largest_weight
-            total += RowSample(
-                X, y, weights, np.arange(len(X)), self.scaling.fit_intercept
-            ).products()
-        return total
+    def _sample(self, chunk: Chunk, rows: Indices, model: CovariateModel) -> RowSample:
+        values = chunk.values if len(rows) == len(chunk.y) else chunk.values[rows]
+        X = Unstored(Table(values, Schema(values.shape[1])), model, draft := self.draft)
+        y, weights = chunk.y[rows] - draft.y_centre, chunk.weights[rows] / self.found.largest_weight
+        return RowSample(X, y, weights, np.arange(len(rows)), self.fit_intercept)

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._solver.families import GAUSSIAN
-from .._solver.problem import Settings
+from .._solver.problem import Settings, SparsePath
 from .._util.moments import reciprocal
-from .._util.threads import parallel_map, row_blocks
+from .._util.rows import random_indices
+from .._util.threads import BLOCK_ENTRIES, parallel_map, row_blocks
 from .._util.types import Array, Indices
 from .cv import cross_validate
 from .folds import Validation
@@ -29,8 +30,13 @@ LEAST_GAIN = 1e-6
 NEEDED = 0.9
 #: All columns share one effect if their count scores this many times as high as any one of them.
 DIFFUSE = 1.25
-#: With more incomplete columns than this, only those that pass the test are tried, the best first.
-MOST_COLUMNS = 200
+#: With more incomplete columns than this, or more entries in them, only those that pass the test
+#: are tried, the best first.
+MOST_COLUMNS, MOST_ENTRIES = 200, 1 << 24
+#: The test reads this many rows, and more to see this many of each column's missing entries.
+TESTED_ROWS, FEW_MISSING = 40_000, 200
+#: A covariate model's means are taken to be no better than those of this many rows.
+MODEL_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -49,20 +55,29 @@ class MissingEffects:
 
 def missing_effects(
     values: np.ndarray,
+    n_missing: Array,
     sample: RowSample,
-    eta: Array,
+    solution: SparsePath,
     validation: Validation,
     residuals: Array | None = None,
 ) -> MissingEffects | None:
-    """`values` are the sample's rows with their NaN, and `eta` is the main regression's fit.
+    """`values` are the sample's rows with their NaN, and `solution` is the main regression's.
 
-    `residuals` replace the scores at eta in the first test, where the link is only approximate.
+    `residuals` replace its scores in the first test, where the link is only approximate.
     """
-    scores = sample.family.score(sample.y, eta, sample.weights) if residuals is None else residuals
-    columns, counted = _candidates(values, sample, eta, sample.weights * scores)
+    rows = _tested_rows(values, n_missing)
+    eta = sample.subset(rows).predictors(solution)[:, 0]
+    y, weights = sample.y[rows], sample.weights[rows]
+    scores = sample.family.score(y, eta, weights) if residuals is None else residuals[rows]
+    information = weights * sample.family.curvature(y, eta, weights)
+    own = eta if sample.offset is None else eta - sample.offset[rows]
+    scores = _unexplained(weights * scores, information, own)
+    columns, counted = _candidates(values, rows, weights, scores)
     if not len(columns):
         return None
-    missing = np.isnan(values)[:, columns]
+    if len(rows) < len(values):
+        eta = sample.predictors(solution)[:, 0]
+    missing = np.isnan(values).take(columns, axis=1)
     if counted:
         indicators, pattern = missing.mean(axis=1, keepdims=True), np.zeros(len(columns), np.intp)
     else:  # columns that are always missing together get one indicator, and share its effect
@@ -94,40 +109,56 @@ def missing_effects(
     return MissingEffects(shifts, float(intercept), gain, fitted, held_out_predictors(alone, fits))
 
 
+def _tested_rows(values: np.ndarray, n_missing: Array) -> Indices:
+    """A sample of the rows, and all that miss a column which the sample would show too little."""
+    rows = random_indices(len(values), TESTED_ROWS)
+    rare = np.flatnonzero((n_missing > 0) & (n_missing * len(rows) < FEW_MISSING * len(values)))
+    if len(rows) == len(values) or not len(rare):
+        return rows
+    blocks = row_blocks(*values.shape)
+    marks = parallel_map(lambda part: np.isnan(values[part, rare]).any(axis=1), blocks)
+    return np.union1d(rows, np.flatnonzero(np.concatenate(marks)))
+
+
+def _unexplained(scores: Array, information: Array, eta: Array) -> Array:
+    """Without what a free intercept and slope on eta would explain, which is only shrinkage."""
+    for term in (np.ones_like(eta), eta - np.average(eta, weights=information)):
+        if size := information @ term**2:
+            scores -= information * term * (scores @ term / size)
+    return scores * reciprocal(np.abs(scores).max(keepdims=True), 0.0)
+
+
 def _candidates(
-    values: np.ndarray, sample: RowSample, eta: Array, scores: Array
+    values: np.ndarray, rows: Indices, weights: Array, scores: Array
 ) -> tuple[Indices, bool]:
     """The columns worth trying, by robust score tests, and whether only their count matters."""
     from scipy.special import ndtri
 
-    # What a free intercept and slope on eta would explain is only the penalty's shrinkage.
-    own = eta if sample.offset is None else eta - sample.offset
-    information = sample.weights * sample.family.curvature(sample.y, eta, sample.weights)
-    for term in (np.ones_like(own), own - np.average(own, weights=information)):
-        if size := information @ term**2:
-            scores -= information * term * (scores @ term / size)
-    scores *= reciprocal(np.abs(scores).max(keepdims=True), 0.0)
-    terms = np.array([scores, scores**2, sample.weights], np.float32)
+    terms = np.array([scores, scores**2, weights], np.float32)
+    counts = np.empty(len(rows))
 
-    counts = np.empty(len(values))
+    def sums(part: slice) -> np.ndarray:
+        missing = np.isnan(values[part if len(rows) == len(values) else rows[part]])
+        missing = missing.astype(np.float32)
+        counts[part] = missing @ np.ones(values.shape[1], np.float32)
+        return terms[:, part] @ missing
 
-    def sums(rows: slice) -> np.ndarray:
-        missing = np.isnan(values[rows]).astype(np.float32)
-        counts[rows] = missing @ np.ones(values.shape[1], np.float32)
-        return terms[:, rows] @ missing
-
-    parts = np.array(parallel_map(sums, row_blocks(*values.shape)), np.float64)
-    total, squares, weight = parts.sum(axis=0)
-    rate = weight / sample.weights.sum()
+    blocks = row_blocks(len(rows), values.shape[1], max(BLOCK_ENTRIES, 16 * values.shape[1]))
+    total, squares, weight = np.array(parallel_map(sums, blocks), np.float64).sum(axis=0)
+    rate = weight / weights.sum()
     incomplete = np.flatnonzero((rate > 0) & (rate < 1 - 1e-6))
     variance = (1 - rate) ** 2 * squares + rate**2 * np.maximum(scores @ scores - squares, 0)
+    # A long table's covariate model comes from a sample, and the other rows show its errors.
+    doubt = len(rows) / MODEL_ROWS * (len(values) > MODEL_ROWS)
+    variance *= 1 + doubt * rate
     z = (np.abs(total) * reciprocal(np.sqrt(variance), 0.0))[incomplete]
     critical = -ndtri(LEVEL / 2 / (len(z) + 1))
     # Spread evenly over k columns, an effect shows about sqrt(k) times as clearly in their count.
-    parts = scores * (counts - np.average(counts, weights=sample.weights))
-    if abs(parts.sum()) > max(critical, DIFFUSE * z.max(initial=0)) * np.linalg.norm(parts):
+    parts = scores * (counts - np.average(counts, weights=weights))
+    error = np.linalg.norm(parts) * np.sqrt(1 + doubt * rate.mean())
+    if abs(parts.sum()) > max(critical, DIFFUSE * z.max(initial=0)) * error:
         return incomplete, True
     passed = np.count_nonzero(z > critical)
-    if passed and len(z) <= MOST_COLUMNS:
+    if passed and len(z) <= min(MOST_COLUMNS, MOST_ENTRIES // len(values)):
         return incomplete, False
     return np.sort(incomplete[np.argsort(-z)[: min(passed, MOST_COLUMNS)]]), False

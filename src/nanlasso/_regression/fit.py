@@ -7,7 +7,6 @@ from typing import Literal, get_args
 from .._inputs.magnitudes import least_sizes, refuse_lost_columns
 from .._inputs.parsed import Table
 from .._inputs.sparse_table import SparseTable
-from .._inputs.splits import Split
 from .._missingness.diagnosis import diagnose
 from .._missingness.report import Missingness
 from .._solver.families import GAUSSIAN, FamilyName, Ties, read_family
@@ -29,7 +28,12 @@ from .penalised import Method, Plan
 from .prepare import Prepared, prepare, warn_of_gaps
 from .regress import regress
 from .result import Fit
-from .unseen import Learner, unseen_rows
+from .unseen import unseen_rows
+
+#: From this many rows, completing a sample of them again for the tests costs less than a copy.
+STREAMED_ROWS = 200_000
+#: With weights further apart than this, cross-products about the plain means could lose digits.
+LEAST_WEIGHT = 1e-6
 
 
 def fit(
@@ -130,16 +134,21 @@ def fit(
     with use_threads(n_threads, data.X.values.size), show_progress(progress):
         data = data.reviewed()
         splits = data.splits(cv, random_state, X, y, groups) if plan.searches or debias else []
-        prepared = prepare(data, learn(data.X, data.groups), standardize, centred)
-        warn_of_gaps(data.n_without_response, prepared.observed, data.schema, data.findings)
-        _refuse_lost_columns(prepared, plan, data)
         # Shuffled rows are independent, and the models impute them no better than new ones.
         dependent = groups is not None or not isinstance(cv, Integral)
         refits = dependent and not (as_model(covariates).fitted or data.sparse)
-        validation = _validation(data, prepared, splits, learn if refits else None)
+        validation = Validation([split.among(data.usable) for split in splits])
+        folds = validation.labels() if not refits and _streams(data, plan, validation) else None
+        prepared = prepare(data, learn(data.X, data.groups), standardize, centred, folds)
+        warn_of_gaps(data.n_without_response, prepared.observed, data.schema, data.findings)
+        _refuse_lost_columns(prepared, plan, data)
+        if refits and splits and prepared.observed.count.min() < prepared.sample.n_rows:
+            validation = Validation(
+                validation.splits, unseen_rows(data, splits, learn, prepared.units)
+            )
         missingness = _diagnosis(data, prepared)
         if missingness.depends_on_y and takes_likelihood(as_model(covariates), loss):
-            prepared, regression = by_likelihood(data, prepared, plan, validation, learn)
+            prepared, regression = by_likelihood(data, prepared.stored(), plan, validation, learn)
             missingness = replace(missingness, likelihood=True)
         else:
             regression = regress(prepared, data.usable_rows, plan, validation)
@@ -164,13 +173,12 @@ def _diagnosis(data: RegressionData, prepared: Prepared) -> Missingness:
     )
 
 
-def _validation(
-    data: RegressionData, prepared: Prepared, splits: list[Split], learn: Learner | None
-) -> Validation:
-    among_usable = [split.among(data.usable) for split in splits]
-    if learn is None or not splits or prepared.observed.count.min() == prepared.sample.n_rows:
-        return Validation(among_usable)
-    return Validation(among_usable, unseen_rows(data, splits, learn, prepared.units))
+def _streams(data: RegressionData, plan: Plan, validation: Validation) -> bool:
+    """Whether the table is long, and the regression needs only each fold's cross-products."""
+    weights = data.weights[data.usable]
+    plain = data.family is GAUSSIAN and plan.searches and not plan.debias and not data.sparse
+    long = len(weights) >= STREAMED_ROWS and weights.min() >= LEAST_WEIGHT * weights.max()
+    return plain and long and validation.shares_gram(len(weights), data.schema.n_features)
 
 
 def _refuse_lost_columns(prepared: Prepared, plan: Plan, data: RegressionData) -> None:

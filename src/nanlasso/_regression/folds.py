@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .._inputs.splits import Split
 from .._solver.families import GAUSSIAN
 from .._solver.problem import Problem, Settings, SparsePath
 from .._util.threads import parallel_map, thread_budget
-from .._util.types import Array
+from .._util.types import Array, Indices
 from .samples import GramSample, RowSample, risk_set_errors
 
 
@@ -66,19 +66,29 @@ class Validation:
     def folds(self, sample: RowSample) -> Folds:
         """Folds that share one Gram matrix, if that is quicker."""
         (n, p), count = sample.X.shape, len(self.splits)
-        dense_squares = sample.family is GAUSSIAN and not is_sparse(sample.X)
-        if not (dense_squares and _one_gram_pays(n, p, count) and self._is_partition):
+        if sample.family is not GAUSSIAN or is_sparse(sample.X) or not self.shares_gram(n, p):
             return self.apart(sample)
         parts = parallel_map(lambda split: sample.subset(split.test).products(), self.splits)
         by_rows = n < p * count or self.unseen is not None
         return Folds.of_products(parts, self.tests(sample) if by_rows else None)
+
+    def shares_gram(self, n: int, p: int) -> bool:
+        """Whether it is quicker for squared error on a dense table of this size."""
+        return _one_gram_pays(n, p, len(self.splits)) and self._is_partition
+
+    def labels(self) -> Indices:
+        """The fold that tests each row, of a partition."""
+        labels = np.empty(self.splits[0].n_rows, np.intp)
+        for k, split in enumerate(self.splits):
+            labels[split.test] = k
+        return labels
 
     def apart(self, sample: RowSample) -> Folds:
         """Each fold works on its own rows, as nearly dependent columns need."""
         pairs = zip(self.splits, self.tests(sample), strict=True)
         return Folds(sample, [_fold(sample, split, test) for split, test in pairs])
 
-    @property
+    @cached_property
     def _is_partition(self) -> bool:
         tested = np.concatenate([split.test for split in self.splits])
         once = np.bincount(tested, minlength=self.splits[0].n_rows) == 1

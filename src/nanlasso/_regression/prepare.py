@@ -12,16 +12,15 @@ from .._inputs.magnitudes import check_magnitude
 from .._inputs.parsed import Table
 from .._inputs.schema import Schema, quote
 from .._inputs.sparse_table import SparseTable
-from .._kernels.gaussian.columns import standardise
 from .._solver.families import GAUSSIAN, Family
 from .._util.moments import TINY, Moments, column_moments, mean_and_scale
 from .._util.rows import by_blocks
-from .._util.threads import parallel_map, row_blocks
-from .._util.types import Array
+from .._util.types import Array, Indices
 from ..covariates._base import CovariateModel
 from ..covariates._mean_fill import MeanFill
 from .data import RegressionData
-from .samples import RowSample
+from .samples import GramSample, RowSample
+from .streaming import Unstored, draft_units, fold_products, in_solver_units
 from .units import Scaling, Units
 
 
@@ -34,12 +33,27 @@ class Prepared:
     covariates: CovariateModel
     #: Of the observed entries in those rows.
     observed: Moments
+    #: Each fold's cross-products, if the rows were streamed. The sample's X is then `Unstored`.
+    products: list[GramSample] | None = None
+
+    def stored(self) -> "Prepared":
+        """With the completed table in memory."""
+        if self.products is None:
+            return self
+        return replace(self, sample=replace(self.sample, X=self.sample.X[:]), products=None)
 
 
 def prepare(
-    data: RegressionData, model: CovariateModel, standardize: bool, fit_intercept: bool
+    data: RegressionData,
+    model: CovariateModel,
+    standardize: bool,
+    fit_intercept: bool,
+    folds: Indices | None = None,
 ) -> Prepared:
-    """Complete the usable rows under a fitted model, and standardise them."""
+    """Complete the usable rows under a fitted model, and standardise them.
+
+    Given each one's fold, they are streamed into the folds' cross-products.
+    """
     table = data.usable_rows
     y, weights = data.y[data.usable], data.weights[data.usable]
     offset = None if data.offset is None else data.offset[data.usable]
@@ -50,26 +64,37 @@ def prepare(
     elif offset is not None and data.family.name == "cox":
         y_centre = -float(shares @ offset)
         offset = offset + y_centre
-    complete = _sparse if isinstance(table, SparseTable) else _dense
-    X, observed, centre, scales = complete(table, model, shares)
+    sample = RowSample(None, y, weights, np.arange(len(y)), fit_intercept, data.family, offset)
+    observed = _observed(table, standardize)
+    scaling = Scaling(standardize, fit_intercept, observed, len(y), table.values.dtype)
+
+    X: Any
+    products = None
+    if folds is not None:
+        draft = draft_units(observed, y_centre)
+        rows = replace(sample, X=Unstored(table, model, draft), y=y - y_centre)
+        products = fold_products(rows, folds, folds.max() + 1)
+        units = in_solver_units(products, len(products), draft, scaling)
+        X = Unstored(table, model, units)
+    elif isinstance(table, SparseTable):
+        X, units = _sparse(table, model, shares, scaling, y_centre)
+    else:
+        X, units = _dense(table, model, shares, scaling, y_centre)
+    if _is_flat(data.family, y, weights, offset) and fit_intercept:
+        X, units = X * 0, replace(units, gain=np.zeros_like(units.gain))
+    y = y - units.y_centre if data.family is GAUSSIAN else y
+    return Prepared(replace(sample, X=X, y=y), units, model, observed, products)
+
+
+def _observed(table: Table, standardize: bool) -> Moments:
+    if isinstance(table, SparseTable):
+        observed = table.moments(np.ones(len(table)))
+    else:
+        observed = column_moments(table.values)
     spread = observed.high - observed.low
     for j in np.flatnonzero((spread > 0) & (spread < 2 * TINY) & bool(standardize))[:1]:
-        check_magnitude(spread[j], f"In X, {data.schema.place_of(j)}")
-
-    scaling = Scaling(standardize, fit_intercept, observed, len(y), table.values.dtype)
-    units = scaling.units(centre, scales, y_centre)
-    if _is_flat(data.family, y, weights, offset) and fit_intercept:
-        units = replace(units, gain=np.zeros_like(units.gain))
-    if isinstance(table, SparseTable):
-        # Only a column with no absent entry can be centred here. The solver centres the rest.
-        units = replace(units, centre=units.centre * (np.diff(X.indptr) == len(y)))
-        columns = table.entry_columns
-        X.data = (X.data - units.centre[columns]) * units.gain[columns]
-    else:
-        in_units(X, units)
-    y = y - units.y_centre if data.family is GAUSSIAN else y
-    sample = RowSample(X, y, weights, np.arange(len(y)), fit_intercept, data.family, offset)
-    return Prepared(sample, units, model, observed)
+        check_magnitude(spread[j], f"In X, {table.schema.place_of(j)}")
+    return observed
 
 
 def _is_flat(family: Family, y: Array, weights: Array, offset: Array | None) -> bool:
@@ -82,9 +107,10 @@ def _is_flat(family: Family, y: Array, weights: Array, offset: Array | None) -> 
     return bool((np.abs(scores) <= 1e-12 * sizes).all())
 
 
-def _dense(table: Table, model: CovariateModel, shares: Array) -> tuple[Any, Moments, Array, Array]:
-    """The completed table, its observed moments, and its weighted means and scales."""
-    values, observed = table.values, column_moments(table.values)
+def _dense(
+    table: Table, model: CovariateModel, shares: Array, scaling: Scaling, y_centre: float
+) -> tuple[Array, Units]:
+    values, observed = table.values, scaling.observed
     if observed.count.min() == len(values):
         X = by_blocks(values.shape, np.dtype(np.float64), lambda rows: values[rows])
     else:
@@ -92,22 +118,22 @@ def _dense(table: Table, model: CovariateModel, shares: Array) -> tuple[Any, Mom
     # A column with one observed value need not be constant once it is completed.
     low, high = observed.low, observed.high
     width = np.abs(low) * (low == high)
-    return X, observed, *mean_and_scale(X, low - width, high + width, shares, np.ones(len(low)))
+    centre, scales = mean_and_scale(X, low - width, high + width, shares, np.ones(len(low)))
+    units = scaling.units(centre, scales, y_centre)
+    return units.apply(X), units
 
 
-def _sparse(table: Any, model: CovariateModel, shares: Array) -> tuple[Any, Moments, Array, Array]:
+def _sparse(
+    table: SparseTable, model: CovariateModel, shares: Array, scaling: Scaling, y_centre: float
+) -> tuple[Any, Units]:
     X = MeanFill.of(model, table).mean()
     completed = SparseTable(X, table.schema).moments(shares)
-    return X, table.moments(np.ones(len(table))), completed.mean, completed.scale
-
-
-def in_units(X: Array, units: Units) -> Array:
-    """Completed rows, put in the solver's units in place."""
-    parallel_map(
-        lambda rows: standardise(X[rows], None, units.centre, units.gain, X[rows]),
-        row_blocks(*X.shape),
-    )
-    return X
+    units = scaling.units(completed.mean, completed.scale, y_centre)
+    # Only a column with no absent entry can be centred here. The solver centres the rest.
+    units = replace(units, centre=units.centre * (np.diff(X.indptr) == len(table)))
+    columns = table.entry_columns
+    X.data = (X.data - units.centre[columns]) * units.gain[columns]
+    return X, units
 
 
 def warn_of_gaps(

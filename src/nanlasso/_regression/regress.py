@@ -9,9 +9,9 @@ from .._solver.families import GAUSSIAN
 from .._util.types import Array
 from ..covariates._mean_fill import conditional
 from .debias import debiased
-from .folds import Validation
+from .folds import Folds, Validation
 from .links import depletion, discounted, marginal_sample, unshrinking, variance_coef
-from .penalised import Plan, Regression, implied_intercept, penalised
+from .penalised import Plan, Regression, implied_intercept, penalised, solve
 from .prepare import Prepared
 from .scores import held_out_predictors
 
@@ -20,6 +20,11 @@ SETTLED, MOST_ROUNDS = 0.01, 10
 
 
 def regress(prepared: Prepared, usable: Table, plan: Plan, validation: Validation) -> Regression:
+    if prepared.products:
+        regression = solve(Folds.of_products(prepared.products), plan)
+        if regression.worst_gap <= plan.settings.tol:
+            return regression
+        prepared = prepared.stored()
     sample, rows = prepared.sample, conditional(prepared.covariates, usable)
 
     def variances(coef: Array) -> Array:

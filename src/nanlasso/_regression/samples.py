@@ -3,7 +3,7 @@
 Either form can open a regression problem, and score coefficients.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -17,6 +17,8 @@ from .._util.types import Array, Indices
 
 #: A block of this size stays in the cache from one step to the next.
 CACHE_ENTRIES = 1 << 15
+#: Under one column in this many is picked entry by entry. More are picked from whole rows.
+FEW_COLUMNS = 4
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class GramSample:
 class RowSample:
     """The rows `index` of X. The vectors belong to all rows of X, and the weights are positive."""
 
-    #: A C-ordered float64 array, or a `csc_array`.
+    #: A C-ordered float64 array, a `csc_array`, or `Unstored` rows that can only be read.
     X: Any
     y: Array
     weights: Array
@@ -130,16 +132,17 @@ class RowSample:
 
     def predictors(self, path: SparsePath) -> Array:
         """The linear predictor of each row, in a column for each solution."""
-        return np.concatenate([eta for _, eta in self._predictors(path)])
+        return np.concatenate(self._map(path, lambda _, eta: eta))
 
     def errors(self, path: SparsePath) -> Array:
         """The mean deviance of each solution."""
         if self.family.name == "cox":
             return risk_set_errors([self], path)
-        total = np.zeros(len(path.coefs))
-        for rows, eta in self._predictors(path):
-            total += self.weights[rows] @ self.family.row_deviance(self.y[rows, None], eta)
-        return total / self.weight
+
+        def deviances(rows: Indices, eta: Array) -> Array:
+            return self.weights[rows] @ self.family.row_deviance(self.y[rows, None], eta)
+
+        return sum(self._map(path, deviances), np.zeros(len(path.coefs))) / self.weight
 
     def products(self, columns: Indices | None = None) -> GramSample:
         """The cross-products of these columns, or of all."""
@@ -160,18 +163,25 @@ class RowSample:
     def cut(self, rows: Indices, columns: Indices) -> Array:
         if is_sparse(self.X):
             return np.asarray(self.X[:, columns][rows].toarray())
-        return np.asarray(self.X.take(rows[:, None] * self.X.shape[1] + columns))
+        if not len(columns):
+            return np.empty((len(rows), 0))
+        if isinstance(self.X, np.ndarray) and FEW_COLUMNS * len(columns) < self.X.shape[1]:
+            return self.X.take(rows[:, None] * self.X.shape[1] + columns)
+        return np.asarray(self.X[rows].take(columns, axis=1))
 
-    def _predictors(self, path: SparsePath) -> Iterator[tuple[Indices, Array]]:
-        """Blocks of rows, each with its linear predictors."""
+    def _map(self, path: SparsePath, use: Callable[[Indices, Array], Array]) -> list[Array]:
+        """`use` of each block of rows and its linear predictors."""
         stored = self.X[:, path.columns].tocsr() if is_sparse(self.X) else None
-        width = max(path.coefs.shape) if stored is None else len(path.coefs)
-        for block in row_blocks(self.n_rows, width, 1 << 19):
-            checkpoint()
+        read = len(path.columns) if isinstance(self.X, np.ndarray) else self.X.shape[1]
+        width = max(len(path.coefs), read if stored is None else 1)
+
+        def predict(block: slice) -> Array:
             rows = self.index[block]
             X = self.cut(rows, path.columns) if stored is None else stored[rows]
             eta = X @ path.coefs.T + path.intercepts
-            yield rows, eta if self.offset is None else eta + self.offset[rows, None]
+            return use(rows, eta if self.offset is None else eta + self.offset[rows, None])
+
+        return parallel_map(predict, row_blocks(self.n_rows, width, max(1 << 17, 256 * width)))
 
 
 def risk_set_errors(parts: Sequence[RowSample], path: SparsePath) -> Array:

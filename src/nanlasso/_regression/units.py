@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._inputs.magnitudes import check_magnitude
+from .._kernels.gaussian.columns import standardise
 from .._util.moments import Moments, reciprocal
+from .._util.threads import parallel_map, row_blocks
 from .._util.types import Array, Mask
 
 #: A column whose range is within this many roundings of its size is constant, like a sum of shares.
@@ -36,6 +38,14 @@ class Units:
     y_centre: float
     #: Each completed column's standard deviation.
     scales: Array
+
+    def apply(self, X: Array) -> Array:
+        """Completed rows, put in these units in place."""
+        parallel_map(
+            lambda rows: standardise(X[rows], None, self.centre, self.gain, X[rows]),
+            row_blocks(*X.shape),
+        )
+        return X
 
     def restore(self, coefs: Array, intercepts: Any) -> Any:
         """Put coefficients, or rows of them, in the data's units, and return their intercepts."""

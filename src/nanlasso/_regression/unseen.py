@@ -14,7 +14,6 @@ from .._util.progress import track
 from .._util.types import Array, Indices, Mask
 from ..covariates._base import CovariateModel
 from .data import RegressionData
-from .prepare import in_units
 from .units import Units
 
 #: Folds share a model while the rows that all of them train on are this share of each one's own.
@@ -33,7 +32,7 @@ def unseen_rows(
     for known, members in track(shared_training(splits), "covariate model: folds"):
         model = learn(data.X.rows(known), None if data.groups is None else data.groups[known])
         tests = [split.test[data.usable[split.test]] for split in members]
-        X = in_units(model.given(data.X.rows(np.concatenate(tests))).mean(), units)
+        X = units.apply(model.given(data.X.rows(np.concatenate(tests))).mean())
         completed += np.split(X, np.cumsum([len(test) for test in tests[:-1]], dtype=np.intp))
     return completed
 

@@ -267,3 +267,13 @@ def test_frames_that_cannot_be_read():
         Table.read(pl.LazyFrame(DATA))
     with pytest.raises(ValueError, match=r"limit.*'id' has 30,000 levels"):
         Table.read(pd.DataFrame({"id": pd.Categorical(range(30_000))}))
+
+
+def test_arrow_chunks_may_each_have_their_own_dictionary():
+    chunks = [["x", None, "y"] * 10, ["z", "y", None] * 10]
+    column = pa.chunked_array([pa.array(chunk).dictionary_encode() for chunk in chunks])
+    y = np.arange(60.0) % 3
+    fit = nanlasso.fit(pa.table({"hue": column}), y)
+    plain = nanlasso.fit(pa.table({"hue": chunks[0] + chunks[1]}), y)
+    assert fit.feature_names == ("hue=x", "hue=y", "hue=z")
+    np.testing.assert_array_equal(fit.coef, plain.coef)

@@ -49,6 +49,7 @@ class Frame(ABC):
         self.names, self._types, self._width = list(map(str, labels)), types, len(labels)
         #: Where each column is in `native`.
         self._places = list(range(len(labels)))
+        self._series: dict[int, Series] = {}
         if index or INDEX_PREFIX in "".join(self.names):
             self._places = [
                 j
@@ -71,13 +72,13 @@ class Frame(ABC):
 
     @abstractmethod
     def _of_columns(self, columns: list[Any]) -> Any:
-        """`native`, with these in place of its columns."""
+        """`native`, with these in place of its columns. Some may be arrays of float64."""
 
     @abstractmethod
     def like(self, values: np.ndarray, names: list[str]) -> Any:
         """A frame of this kind, with these rows, that holds `values`."""
 
-    @property
+    @cached_property
     def _library(self) -> Any:
         return nw.get_native_namespace(self.native)
 
@@ -96,7 +97,9 @@ class Frame(ABC):
         return self._type_names == {self.DOUBLE} and len(self.names) == self._width
 
     def series(self, position: int) -> Series:
-        return Series(self._column(self._places[position]))
+        if position not in self._series:
+            self._series[position] = Series(self._column(self._places[position]))
+        return self._series[position]
 
     def cells(self, position: int) -> list[Any]:
         return self.series(position).cells()
@@ -122,7 +125,10 @@ class Frame(ABC):
 
     def replace(self, columns: dict[int, Any]) -> Any:
         """A copy with new columns at some positions. A list of levels keeps its column's type."""
-        new = {self._places[j]: self.series(j).holding(cells) for j, cells in columns.items()}
+        new = {
+            self._places[j]: self.series(j).holding(cells) if isinstance(cells, list) else cells
+            for j, cells in columns.items()
+        }
         return self._of_columns(
             [new[j] if j in new else self._column(j) for j in range(self._width)]
         )
@@ -140,7 +146,9 @@ class _Pandas(Frame):
         return part.to_numpy(dtype=dtype, na_value=np.nan)
 
     def _of_columns(self, columns: list[Any]) -> Any:
-        return self._library.concat(columns, axis=1).set_axis(self.native.columns, axis=1)
+        frame = self._library.DataFrame(dict(enumerate(columns)), index=self.native.index)
+        frame.columns = self.native.columns
+        return frame
 
     def like(self, values: np.ndarray, names: list[str]) -> Any:
         labels = self.native.columns if list(map(str, self.native.columns)) == names else names
@@ -190,7 +198,8 @@ class _Arrow(Frame):
         return out.T
 
     def _of_columns(self, columns: list[Any]) -> Any:
-        old = self.native.schema
+        old, arrow = self.native.schema, self._library
+        columns = [arrow.array(new) if isinstance(new, np.ndarray) else new for new in columns]
         fields = [field.with_type(new.type) for field, new in zip(old, columns, strict=True)]
         metadata = old.metadata
         if described := old.pandas_metadata:
@@ -200,7 +209,7 @@ class _Arrow(Frame):
                 if entry.get("field_name") in retyped:
                     entry.update(pandas_type="float64", numpy_type="float64", metadata=None)
             metadata = metadata | {b"pandas": json.dumps(described)}
-        return self._library.table(columns, schema=self._library.schema(fields, metadata))
+        return arrow.table(columns, schema=arrow.schema(fields, metadata))
 
     def like(self, values: np.ndarray, names: list[str]) -> Any:
         same = self.is_matrix and names == self.names

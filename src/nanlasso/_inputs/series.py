@@ -52,11 +52,15 @@ class Series:
         return self._levels() if declared else []
 
     def cells(self) -> list[Any]:
-        if not self._is_pandas:
+        if self._is_pandas and self._data.dtype.name == "category":
+            codes = self._data.array.codes
+        elif self._is_arrow and self.kind == "category":
+            codes = self._data.combine_chunks().indices.cast("int64").fill_null(-1).to_numpy()
+        elif self._is_pandas:
+            return self._data.to_numpy(dtype=object).tolist()
+        else:
             return self._data.to_pylist() if self._is_arrow else self._data.to_list()
-        if self._data.dtype.name == "category":
-            return list(map([*self._levels(), None].__getitem__, self._data.array.codes.tolist()))
-        return self._data.to_numpy(dtype=object).tolist()
+        return list(map([*self._levels(), None].__getitem__, codes.tolist()))
 
     def to_numpy(self) -> np.ndarray:
         """Numbers and times as numpy holds them, if it can, and other cells as objects."""
@@ -65,10 +69,9 @@ class Series:
             return np.asarray(self.native)
         return np.fromiter(self.cells(), object, len(self._series))
 
-    def holding(self, values: list[Any] | np.ndarray) -> Any:
-        """A column like this one: of float64 for an array, and of its own type for a list."""
-        library = nw.get_native_namespace(self._series)
-        kind = self.kind if isinstance(values, list) else "number"
+    def holding(self, values: list[Any]) -> Any:
+        """A column of this one's type, with these levels in its rows."""
+        library, kind = nw.get_native_namespace(self._series), self.kind
         # A level that the model knows may be new to this column's own list of levels.
         cells = dict.fromkeys([*self._levels(), *values] if kind == "category" else [])
         levels = [cell for cell in cells if cell is not None]

@@ -272,8 +272,7 @@ def test_frames_that_cannot_be_read():
 def test_arrow_chunks_may_each_have_their_own_dictionary():
     chunks = [["x", None, "y"] * 10, ["z", "y", None] * 10]
     column = pa.chunked_array([pa.array(chunk).dictionary_encode() for chunk in chunks])
-    y = np.arange(60.0) % 3
-    fit = nanlasso.fit(pa.table({"hue": column}), y)
-    plain = nanlasso.fit(pa.table({"hue": chunks[0] + chunks[1]}), y)
-    assert fit.feature_names == ("hue=x", "hue=y", "hue=z")
-    np.testing.assert_array_equal(fit.coef, plain.coef)
+    table = Table.read(pa.table({"hue": column}))
+    assert table.schema.feature_names == ("hue=x", "hue=y", "hue=z")
+    rows = [[1, 0, 0], [np.nan] * 3, [0, 0, 1], [0, 1, 0]]
+    np.testing.assert_array_equal(table.values[[0, 1, 30, 31]], rows)

@@ -108,7 +108,8 @@ def read_survival(y: Any, X: Any, n_rows: int) -> Array:
         (event != 0) & (event != 1) & ~np.isnan(event),
         event,
         "event",
-        "The first column is the time, and the second is 1 for an event and 0 if censored.",
+        "The first column is the time, and the second is 1 for an event and 0 if censored. "
+        "If 2 marks the event, pass status == 2.",
     )
     values = np.column_stack([time, event])
     values[np.isnan(time + event)] = np.nan

@@ -4,6 +4,7 @@ from .blas cimport gemm
 from .buffer cimport copy, fill
 
 cdef extern from "vector.h" nogil:
+    void eight_dots(Py_ssize_t, const double**, const double*, double*)
     void add_eight_dots(Py_ssize_t, const double**, const double*, Py_ssize_t, double*, Py_ssize_t)
     void add_eight_multiples(Py_ssize_t, const double**, const double*, double*, Py_ssize_t)
 
@@ -22,6 +23,23 @@ cdef inline void add_narrow_product(
         _add_dots(m, k, A, lda, V, C, ldc)
     else:
         _add_multiples(m, k, A, lda, V, C, ldc)
+
+
+cdef inline void add_dots_backwards(
+    Py_ssize_t m, Py_ssize_t k, const double* A, Py_ssize_t lda, const double* v, double* out,
+) noexcept nogil:
+    """out += A'v, from the last column: a product A x leaves those in the cache, and then finds
+    the first ones there.
+    """
+    cdef const double* columns[8]
+    cdef double sums[8]
+    cdef Py_ssize_t j, end
+    for end in range(m, 0, -8):
+        for j in range(8):
+            columns[j] = A + max(end - 1 - j, 0) * lda
+        eight_dots(k, columns, v, sums)
+        for j in range(min(end, 8)):
+            out[end - 1 - j] += sums[j]
 
 
 cdef inline void _add_dots(

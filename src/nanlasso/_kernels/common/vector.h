@@ -12,11 +12,15 @@
 
 /* One build serves every x86-64 machine: the loader picks the clone that the CPU can run. */
 #if defined(__x86_64__) && defined(__GLIBC__) && (defined(__clang__) ? __clang_major__ >= 14 : __GNUC__ >= 12)
-#define VECTOR_CLONES __attribute__((target_clones("arch=x86-64-v3", "default")))
+#define CLONES(...) __attribute__((target_clones(__VA_ARGS__, "default")))
 #else
-#define VECTOR_CLONES
+#define CLONES(...)
 #endif
+#define VECTOR_CLONES CLONES("arch=x86-64-v3")
 #define VECTOR_LOOP VECTOR_CLONES static inline
+/* AVX-512 pays only in loops that are long, or that do much with each number. */
+#define WIDE_CLONES CLONES("arch=x86-64-v4", "arch=x86-64-v3")
+#define WIDE_LOOP WIDE_CLONES static inline
 
 /* With u = (x - shift) * root, put u'root, u'u and u'y in sum, square and cross: for two contiguous
    columns, of which the second's results go at `next`, or added up along four contiguous rows. */
@@ -71,6 +75,28 @@ VECTOR_LOOP void four_dots(ptrdiff_t n, const double **x, const double *y, doubl
     out[0] = a; out[1] = b; out[2] = c; out[3] = d;
 }
 
+/* sums = [x[0] ... x[7]]' v */
+WIDE_LOOP void eight_dots(ptrdiff_t n, const double **x, const double *v, double *sums) {
+    const double *x0 = x[0], *x1 = x[1], *x2 = x[2], *x3 = x[3];
+    const double *x4 = x[4], *x5 = x[5], *x6 = x[6], *x7 = x[7];
+    double a = 0, b = 0, c = 0, d = 0, e = 0, f = 0, g = 0, h = 0;
+    _Pragma("omp simd reduction(+:a,b,c,d,e,f,g,h)")
+    for (ptrdiff_t i = 0; i < n; i++) {
+        a += x0[i] * v[i]; b += x1[i] * v[i]; c += x2[i] * v[i]; d += x3[i] * v[i];
+        e += x4[i] * v[i]; f += x5[i] * v[i]; g += x6[i] * v[i]; h += x7[i] * v[i];
+    }
+    sums[0] = a; sums[1] = b; sums[2] = c; sums[3] = d;
+    sums[4] = e; sums[5] = f; sums[6] = g; sums[7] = h;
+}
+
+WIDE_LOOP double sum_of(ptrdiff_t n, const double *x) {
+    double sum = 0;
+    _Pragma("omp simd reduction(+:sum) simdlen(16)")
+    for (ptrdiff_t i = 0; i < n; i++)
+        sum += x[i];
+    return sum;
+}
+
 /* x *= a */
 VECTOR_LOOP void multiply(ptrdiff_t n, const double *a, double *x) {
     _Pragma("omp simd")
@@ -79,7 +105,7 @@ VECTOR_LOOP void multiply(ptrdiff_t n, const double *a, double *x) {
 }
 
 /* |x - (1 - share) a - share b|^2 */
-VECTOR_LOOP double square_off_line(ptrdiff_t n, double share, const double *x, const double *a,
+WIDE_LOOP double square_off_line(ptrdiff_t n, double share, const double *x, const double *a,
                                    const double *b) {
     double sum = 0;
     _Pragma("omp simd reduction(+:sum) simdlen(16)")
@@ -90,23 +116,35 @@ VECTOR_LOOP double square_off_line(ptrdiff_t n, double share, const double *x, c
     return sum;
 }
 
-/* x = exp(x) to about one rounding, with x held within +-600 so that sums cannot overflow.
+/* exp and log to about one rounding. They have no branch, so a loop around them is vectorised. */
+typedef union { double value; uint64_t bits; } double_bits;
+
+/* exp(x) - less, with x held within +-600 so that sums cannot overflow. A `less` of 1 gives expm1.
    exp(x) = 2^k exp(r), where |r| <= log(2) / 2 and Taylor's series needs 14 terms. */
-VECTOR_LOOP void exponentials(ptrdiff_t n, double *x) {
-    _Pragma("omp simd")
-    for (ptrdiff_t i = 0; i < n; i++)
-        x[i] = x[i] > 600 ? 600 : x[i] < -600 ? -600 : x[i];
-    _Pragma("omp simd")
-    for (ptrdiff_t i = 0; i < n; i++) {
-        /* Adding 1.5 * 2^52 rounds to a whole number, and leaves it in the lowest bits. */
-        union { double value; uint64_t bits; } power = {x[i] * 1.4426950408889634 + 0x1.8p52};
-        double k = power.value - 0x1.8p52, sum = 1 / 6227020800.0, factorial = 6227020800.0;
-        double r = x[i] - k * 0x1.62e42feep-1 - k * 0x1.a39ef35793c76p-33;
-        _Pragma("GCC unroll 13") for (int term = 13; term > 0; term--)
-            sum = sum * r + 1 / (factorial /= term);
-        power.bits = (power.bits + 1023) << 52;
-        x[i] = sum * power.value;
-    }
+static inline double exp_less(double x, double less) {
+    double bound = copysign(600, x);
+    x = fabs(x) > 600 ? bound : x;
+    /* Adding 1.5 * 2^52 rounds to a whole number, and leaves it in the lowest bits. */
+    double_bits power = {x * 1.4426950408889634 + 0x1.8p52};
+    double k = power.value - 0x1.8p52, sum = 1 / 6227020800.0, factorial = 6227020800.0;
+    double r = x - k * 0x1.62e42feep-1 - k * 0x1.a39ef35793c76p-33;
+    _Pragma("GCC unroll 12") for (int term = 13; term > 1; term--)
+        sum = sum * r + 1 / (factorial /= term);
+    power.bits = (power.bits + 1023) << 52;
+    return power.value * r * sum + (power.value - less);
+}
+
+/* log(x), for a normal x > 0. With x = 2^k m and m within a factor of sqrt(2) of 1,
+   log(m) = 2 atanh(s), where s = (m - 1) / (m + 1) and Taylor's series needs 11 terms. */
+static inline double logarithm(double x) {
+    double_bits m = {x}, power = {0x1p52}, one = {1}, least = {0.7071067811865476};
+    uint64_t exponent = (m.bits + one.bits - least.bits) >> 52;
+    m.bits -= (exponent - 1023) << 52;
+    power.bits += exponent;
+    double s = (m.value - 1) / (m.value + 1), sum = 0;
+    _Pragma("GCC unroll 11") for (int term = 21; term > 0; term -= 2)
+        sum = sum * (s * s) + 2.0 / term;
+    return (power.value - (0x1p52 + 1023)) * 0.6931471805599453 + s * sum;
 }
 
 /* v[rows]'x, for a sparse x. Separate sums need not wait for each other. */
@@ -170,7 +208,7 @@ VECTOR_LOOP void add_eight_dots(ptrdiff_t n, const double **x, const double *V, 
 }
 
 /* out += [x[0] ... x[7]] V */
-VECTOR_LOOP void add_eight_multiples(ptrdiff_t n, const double **x, const double *V,
+WIDE_LOOP void add_eight_multiples(ptrdiff_t n, const double **x, const double *V,
                                      double *out, ptrdiff_t stride) {
     _Pragma("omp simd simdlen(8)")
     for (ptrdiff_t i = 0; i < n; i++) {
@@ -187,8 +225,10 @@ VECTOR_LOOP void add_eight_multiples(ptrdiff_t n, const double **x, const double
    clang, which refuses them beside the `unused` that Cython writes. */
 #ifdef __clang__
 #define vectorised void
+#define widely_vectorised void
 #else
 #define vectorised VECTOR_CLONES void
+#define widely_vectorised WIDE_CLONES void
 #endif
 
 /* Numbers that +, - and * take all at once. PACKS of these fill a cache line. */

@@ -31,7 +31,8 @@ cdef enum:
     FORESIGHT = 15  # penalties whose entrants the gradient's trend can tell
     FEW = 24  # with no more columns in use, a solve costs so little that a batch may go past those
     COLUMN_OVERHEAD = 8  # a visit to a sparse column costs as much as this many more entries
-    LOSS_COST = 400  # for each row, of an exponential and the loops around it
+    EXPONENTIAL_COST = 64  # for each row, with the arithmetic around it
+    CACHED_GRAM = 1000  # columns; a larger Gram matrix is slower to read than sparse columns are
     HESSIAN_LIFE = 16  # about this many penalties of a path share a frozen Hessian
     NEWTON_VECTORS = 24  # of one value a row, that a likelihood needs besides its batch
 
@@ -130,6 +131,8 @@ cdef inline bint whole_x_is_quicker(const Solver* s) noexcept nogil:
 # Which method solves on the working set
 
 cdef inline bint gram_is_shorter(const Solver* s) noexcept nogil:
+    if s.design.kind == SPARSE and s.work.size > CACHED_GRAM:
+        return False
     return s.design.kind == GRAM or s.work.size < RESIDUAL_STEP * column_length(s)
 
 
@@ -260,13 +263,14 @@ cdef inline bint may_run_ahead(const Solver* s, double spent) noexcept nogil:
 # When a likelihood's Hessian is made again: once the steps it might have spared cost half as much
 
 cdef inline double loss_cost(const Solver* s) noexcept nogil:
-    return <double>LOSS_COST * s.design.n
+    """Of the loss, or its derivatives. Cox's running sums cannot be vectorised."""
+    return (4.0 if s.family.joins.size > 0 else 1.0) * EXPONENTIAL_COST * s.design.n
 
 
 cdef inline double step_cost(const Solver* s) noexcept nogil:
-    """Of a Newton step: two products with the set, the loss three times, and a round or a cycle"""
+    """Of a Newton step: two products with the set, the passes over rows, and a round or a cycle"""
     cdef double active = support_size(s), size = s.work.size
-    cdef double products = 2 * VECTOR_COST * column_length(s) * (size + active) + 3 * loss_cost(s)
+    cdef double products = 2 * VECTOR_COST * column_length(s) * (size + active) + 6 * loss_cost(s)
     if s.work.n_gram == 0:
         return products + cycle_cost(s, active)
     return products + VECTOR_COST * active * (4 * size + 3 * active)

@@ -8,7 +8,7 @@ from libc.stdlib cimport free
 
 from ..common.blas cimport axpy, dot, gemm, syrk
 from ..common.buffer cimport doubles, fill, reserve
-from ..common.narrow cimport add_narrow_product
+from ..common.narrow cimport add_dots_backwards, add_narrow_product
 from ..common.watch cimport VECTOR_COST, Watch, boundary, parts_for, share, spend
 from .blocked cimport subtract_columns
 from .design cimport ROW_BLOCK, load
@@ -214,8 +214,9 @@ cdef int correlate_columns(Solver* s, const double* r, double* out) except -1 no
 
 cdef int _correlate_panel(void* given, const Panel* p, Watch* watch) except -1 nogil:
     cdef Pass* job = <Pass*>given
-    gemm(True, p.count, 1, p.n_rows, p.values, p.stride, job.given + p.row, p.n_rows,
-         p.row > 0, job.out + p.first, p.count)
+    if p.row == 0:
+        fill(p.count, 0, job.out + p.first)
+    add_dots_backwards(p.count, p.n_rows, p.values, p.stride, job.given + p.row, job.out + p.first)
     return spend(watch, 2.0 * VECTOR_COST * p.n_rows * p.count)
 
 

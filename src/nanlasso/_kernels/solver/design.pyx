@@ -168,8 +168,8 @@ cdef int _correlate_part(void* given, Py_ssize_t part, void* watch) except -1 no
     try:
         while row < end:
             n_rows = min(end - row, <Py_ssize_t>ROW_BLOCK)
-            for i in range(n_rows):
-                for t in range(width):
+            for t in range(width):
+                for i in range(n_rows):
                     V[i * width + t] = job.R[t * d.n + row + i] * d.root[row + i]
             if d.direct:
                 _add_direct(&d, row, n_rows, V, width, out, stride, <Watch*>watch)

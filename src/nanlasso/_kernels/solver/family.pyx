@@ -5,22 +5,51 @@ choice between outcomes, in which `mass` is the weight times an outcome's expect
 stands for other masses, weight y - theta, and the divergence is their Kullback-Leibler one.
 """
 
-from libc.math cimport INFINITY, exp, expm1, fabs, log, log1p
+from libc.float cimport DBL_MIN
+from libc.math cimport INFINITY, fabs
 
-from ..common.buffer cimport doubles, fill, indices
-from .contrasts cimport closes, imbalances, next_row
-from .state cimport BINOMIAL, BRESLOW, EFRON, POISSON, Family, Joins
+from ..common.buffer cimport doubles, fill
+from ..common.watch cimport Watch, boundary, parts_for, share, spend
+from .costs cimport EXPONENTIAL_COST
+from .cox cimport cox_divergence, cox_loss, evaluate_cox, list_joins
+from .entropy cimport LARGEST_FALL, MASS_ROUNDING, entropy, second_order
+from .state cimport BINOMIAL, BRESLOW, EFRON, POISSON, Family
 
 cdef extern from "vector.h" nogil:
-    ctypedef void vectorised
-    void exponentials(Py_ssize_t n, double* x)
+    ctypedef void widely_vectorised
+    double exp_less(double x, double less)
+    double logarithm(double x)
+    double sum_of(Py_ssize_t n, const double* x)
 
-# The rounding of a mass, as a share of the average row's.
-cdef double MASS_ROUNDING = 1e-13
-# A dual point may take this share of a mass away. If it leaves some of each, an optimum exists.
-cdef double LARGEST_FALL = 0.9
-# Risks are relative to a recent largest one, and within exp(RISK_RANGE) of it.
-cdef double RISK_RANGE = 200
+cdef enum:
+    BLOCK = 512  # rows, whose terms stay in the first-level cache
+    MAX_PARTS = 8
+
+cdef struct Block:
+    # Some rows of a binomial or Poisson loss
+    const Family* family
+    Py_ssize_t first, n
+    const double* y
+    const double* weight
+    const double* offset
+    const double* eta
+    const double* theta
+
+ctypedef double (*Summand)(Block rows) noexcept nogil
+
+cdef struct Sum:
+    Summand summand
+    const Family* family
+    const double* eta
+    const double* theta
+    Py_ssize_t parts
+    double[MAX_PARTS] totals
+
+cdef struct Row:
+    # `mass` and `other` are those of y = 1 and y = 0. A count has only the first.
+    double score, curvature, mass, other
+
+cdef double NO_OFFSET[BLOCK]
 
 
 cdef int open_family(
@@ -35,10 +64,9 @@ cdef int open_family(
     cdef double total = 0, largest = 0
     cdef bint cox = kind == BRESLOW or kind == EFRON
     f.kind, f.n, f.y, f.offset = kind, n, y, offset
-    f.weight = doubles(NULL, (10 if cox else 6) * n)
-    fill((10 if cox else 6) * n, 0, f.weight)
-    f.score, f.curvature, f.mass = f.weight + n, f.weight + 2 * n, f.weight + 3 * n
-    f.keep, f.spare = f.weight + 4 * n, f.weight + 5 * n
+    f.weight = doubles(NULL, (10 if cox else 3) * n)
+    fill((10 if cox else 3) * n, 0, f.weight)
+    f.score, f.curvature = f.weight + n, f.weight + 2 * n
     for i in range(n):
         f.weight[i] = 1 if weight == NULL else weight[i]
         largest = max(largest, f.weight[i])
@@ -49,241 +77,153 @@ cdef int open_family(
         f.weight[i] /= total
         f.unit += f.weight[i] * (y[2 * i + 1] if cox else y[i] if kind == POISSON else 1) / n
     if cox:
+        f.mass, f.keep, f.spare = f.weight + 3 * n, f.weight + 4 * n, f.weight + 5 * n
         f.joins.share, f.deaths = f.weight + 8 * n, f.weight + 9 * n
-        _list_joins(f, order, n_ordered)
+        list_joins(f, order, n_ordered)
     return 0
 
 
-cdef int _list_joins(Family* f, const Py_ssize_t* order, Py_ssize_t size) except -1 nogil:
-    cdef Joins* t = &f.joins
-    cdef const double* y = f.y
-    cdef Py_ssize_t i, row, tied = 0
-    cdef double weight = 0
-    while size > 1 and y[2 * order[size - 1] + 1] == 0:
-        size -= 1  # censored before the first death
-    t.size, t.order, t.terms = size, order, indices(NULL, size + f.n)
-    t.place = t.terms + size
-    for i in range(f.n):
-        t.place[i] = -1
-    for i in range(size):
-        row = order[i]
-        t.place[next_row(t, i)] = i
-        if y[2 * row + 1] != 0:
-            tied, weight = tied + 1, weight + f.weight[row]
-        if tied and i + 1 < size and y[2 * order[i + 1]] == y[2 * row]:
-            t.terms[i] = -1
-        else:
-            t.terms[i], f.deaths[i] = tied if f.kind == EFRON else min(tied, 1), weight
-            tied, weight = 0, 0
-    return 0
+cdef int evaluate(Family* f, const double* eta, Watch* watch) except -1 nogil:
+    """Set the score and the curvature. No `eta` includes the offset."""
+    if f.joins.size == 0:
+        _sum(_evaluate, f, eta, eta, watch)
+        return 0
+    evaluate_cox(f, eta)
+    return spend(watch, 4.0 * EXPONENTIAL_COST * f.n)
 
 
-cdef inline double _at(const Family* f, const double* eta, Py_ssize_t i) noexcept nogil:
-    return eta[i] if f.offset == NULL else eta[i] + f.offset[i]
-
-
-cdef void evaluate(Family* f, const double* eta) noexcept nogil:
-    """Set the score, the curvature and the masses. `eta` leaves out the offset."""
-    if f.kind == BINOMIAL:
-        _evaluate_binomial(f, eta)
-    elif f.kind == POISSON:
-        _evaluate_poisson(f, eta)
-    else:
-        _share_risks(f, eta, False)
-        _pass_masses(f)
-
-
-cdef vectorised _evaluate_binomial(Family* f, const double* eta) noexcept nogil:
-    """mass = weight mu, and keep = 1 - mu to full precision"""
-    cdef Py_ssize_t i
-    for i in range(f.n):
-        f.spare[i] = _at(f, eta, i)
-    exponentials(f.n, f.spare)
-    for i in range(f.n):
-        f.keep[i] = 1 / (1 + f.spare[i])
-    for i in range(f.n):
-        f.mass[i] = f.weight[i] * f.spare[i] * f.keep[i]
-    for i in range(f.n):
-        f.curvature[i] = f.mass[i] * f.keep[i]
-    for i in range(f.n):
-        f.score[i] = f.y[i] * f.weight[i] * f.keep[i] - (1 - f.y[i]) * f.mass[i]
-
-
-cdef vectorised _evaluate_poisson(Family* f, const double* eta) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(f.n):
-        f.spare[i] = _at(f, eta, i)
-    exponentials(f.n, f.spare)
-    for i in range(f.n):
-        f.curvature[i] = f.weight[i] * f.spare[i]
-    for i in range(f.n):
-        f.score[i] = f.weight[i] * f.y[i] - f.curvature[i]
-
-
-cdef void _relative_risks(
-    const Family* f, const double* eta, double* risks, double* origins,
-) noexcept nogil:
-    """exp(eta - origin) by falling time, where the origin follows the largest eta so far"""
-    cdef double origin = _at(f, eta, f.joins.order[0]), x
-    cdef Py_ssize_t i
-    for i in range(f.joins.size):
-        x = _at(f, eta, f.joins.order[i])
-        if x > origin + RISK_RANGE:
-            origin = x
-        risks[i], origins[i] = max(x - origin, -RISK_RANGE), origin
-    exponentials(f.joins.size, risks)
-
-
-cdef double _share_risks(Family* f, const double* eta, bint with_loss) noexcept nogil:
-    """Set each join's `share` of the risk, and `keep` = 1 - share. Returns the loss if asked."""
-    cdef Joins* t = &f.joins
-    cdef double* origins = f.spare + f.n
-    cdef double earlier = 0, block = 0, total = 0, risk, scale
-    cdef Py_ssize_t i, row
-    _relative_risks(f, eta, f.spare, origins)
-    for i in range(t.size):
-        row = t.order[i]
-        if i > 0 and origins[i] != origins[i - 1]:
-            scale = exp(origins[i - 1] - origins[i])
-            earlier, block = earlier * scale, block * scale
-        risk = f.weight[row] * f.spare[i]
-        if i > 0 and not closes(t, i - 1):
-            t.share[i - 1], f.keep[i - 1] = risk / (block + risk), block / (block + risk)
-        block += risk
-        if with_loss:
-            total -= f.weight[row] * f.y[2 * row + 1] * _at(f, eta, row)
-        if closes(t, i):
-            scale = 1 / (earlier + block)
-            t.share[i], f.keep[i] = block * scale, earlier * scale
-            if with_loss and t.terms[i] > 0:
-                total += _loss_of_deaths(f, i, earlier, block) + f.deaths[i] * origins[i]
-            earlier, block = earlier + block, 0
-    return total
-
-
-cdef inline double _counted(const Joins* t, Py_ssize_t i, Py_ssize_t term) noexcept nogil:
-    """The share of the tied deaths' risk in one of their terms (Efron, 1977)"""
-    return 1 - <double>term / t.terms[i]
-
-
-cdef double _loss_of_deaths(
-    const Family* f, Py_ssize_t i, double earlier, double block,
-) noexcept nogil:
-    """The mean log of the terms' risks, above its least, times the deaths' weight"""
-    cdef double total = 0
-    cdef Py_ssize_t term
-    for term in range(f.joins.terms[i]):
-        total += log((earlier / _counted(&f.joins, i, term) + block) / f.deaths[i])
-    return total * f.deaths[i] / f.joins.terms[i]
-
-
-cdef inline double _odds_scale(const Family* f, Py_ssize_t i, Py_ssize_t term) noexcept nogil:
-    """In this term the block is chosen with probability counted x share x this"""
-    return 1 / (f.keep[i] + _counted(&f.joins, i, term) * f.joins.share[i])
-
-
-cdef void _pass_masses(Family* f) noexcept nogil:
-    """Each death's weight flows down the joins, by their shares, to the rows that might have died.
-
-    `mass` is what reaches a join from outside it.
-    """
-    cdef Joins* t = &f.joins
-    cdef double earlier = 0, block = 0, scale, share, weight
-    cdef Py_ssize_t i, term, row
-    for i in range(t.size - 1, -1, -1):
-        f.mass[i] = earlier if closes(t, i) else block
-        f.curvature[i] = f.mass[i] * t.share[i] * f.keep[i]
-        if 0 <= t.terms[i] <= 1:  # one term, or none, follows the shares as they are
-            earlier += f.deaths[i]
-            block, earlier = earlier * t.share[i], earlier * f.keep[i]
-            f.curvature[i] = block * f.keep[i]
-        elif closes(t, i):
-            block, earlier = earlier * t.share[i], earlier * f.keep[i]
-            for term in range(t.terms[i]):
-                scale, weight = _odds_scale(f, i, term), f.deaths[i] / t.terms[i]
-                share = _counted(t, i, term) * t.share[i] * scale
-                block += weight * share
-                earlier += weight * f.keep[i] * scale
-                f.curvature[i] += weight * share * f.keep[i] * scale
-        else:
-            row = t.order[i + 1]
-            f.score[row] = f.weight[row] * f.y[2 * row + 1] - block * t.share[i]
-            block *= f.keep[i]
-        row = t.order[i]
-        f.score[row] = f.weight[row] * f.y[2 * row + 1] - block
-
-
-cdef double loss(Family* f, const double* eta) noexcept nogil:
+cdef double loss(Family* f, const double* eta, Watch* watch) except? -1 nogil:
     """Half the weighted mean deviance. What `evaluate` has set is lost."""
-    cdef double total = 0, x, y
+    if f.joins.size == 0:
+        return _sum(_loss, f, eta, eta, watch)
+    spend(watch, 4.0 * EXPONENTIAL_COST * f.n)
+    return cox_loss(f, eta)
+
+
+cdef double divergence(
+    Family* f, const double* eta, const double* theta, Watch* watch,
+) except? -1 nogil:
+    """A bound on it, or infinity if theta is not feasible. What `evaluate` has set is lost."""
+    if f.joins.size == 0:
+        return _sum(_divergence, f, eta, theta, watch)
+    spend(watch, 6.0 * EXPONENTIAL_COST * f.n)
+    return cox_divergence(f, eta, theta)
+
+
+cdef double _sum(
+    Summand summand, const Family* f, const double* eta, const double* theta, Watch* watch,
+) except? -1 nogil:
+    """Over all blocks of rows, in parts that threads may share"""
+    cdef double work = <double>EXPONENTIAL_COST * f.n
+    cdef Sum job
+    job.summand, job.family, job.eta, job.theta = summand, f, eta, theta
+    job.parts = parts_for(work, min(f.n // BLOCK, <Py_ssize_t>MAX_PARTS))
+    share(watch, _sum_part, &job, job.parts, work)
+    return sum_of(job.parts, job.totals)
+
+
+cdef int _sum_part(void* given, Py_ssize_t part, void* watch) except -1 nogil:
+    cdef Sum* job = <Sum*>given
+    cdef const Family* f = job.family
+    cdef const double* offset = NO_OFFSET
+    cdef Py_ssize_t first = boundary(f.n, part, job.parts), end = boundary(f.n, part + 1, job.parts)
+    cdef Py_ssize_t i = first
+    cdef double total = 0
+    while i < end:
+        if f.offset != NULL:
+            offset = f.offset + i
+        total += job.summand(Block(
+            f, i, min(end - i, <Py_ssize_t>BLOCK), f.y + i, f.weight + i,
+            offset, job.eta + i, job.theta + i))
+        i += BLOCK
+    job.totals[part] = total
+    return spend(<Watch*>watch, <double>EXPONENTIAL_COST * (end - first))
+
+
+cdef inline Row _binomial(Block b, Py_ssize_t i) noexcept nogil:
+    """Both masses have full precision, however near 0 or 1 the probability is."""
+    cdef double odds = exp_less(b.eta[i] + b.offset[i], 0), keep = 1 / (1 + odds)
+    cdef double other = b.weight[i] * keep, mass = other * odds
+    return Row(b.y[i] * other - (1 - b.y[i]) * mass, mass * keep, mass, other)
+
+
+cdef inline Row _poisson(Block b, Py_ssize_t i) noexcept nogil:
+    cdef double mass = b.weight[i] * exp_less(b.eta[i] + b.offset[i], 0)
+    return Row(b.weight[i] * b.y[i] - mass, mass, mass, 0)
+
+
+cdef double _evaluate(Block b) noexcept nogil:
+    _derivatives(b, b.family.score + b.first, b.family.curvature + b.first)
+    return 0
+
+
+cdef widely_vectorised _derivatives(Block b, double* score, double* curvature) noexcept nogil:
     cdef Py_ssize_t i
-    if f.kind != BINOMIAL and f.kind != POISSON:
-        return _share_risks(f, eta, True)
-    for i in range(f.n):
-        if f.weight[i] == 0:
-            continue
-        x, y = _at(f, eta, i), f.y[i]
-        if f.kind == BINOMIAL:
-            total += f.weight[i] * (log(1 + exp(-fabs(x))) + (max(x, 0.0) - y * x))
-        elif y == 0:
-            total += f.weight[i] * exp(x)
-        else:
-            x -= log(y)
-            total += f.weight[i] * y * (expm1(x) - x)
-    return total
+    cdef Row row
+    if b.family.kind == BINOMIAL:
+        for i in range(b.n):
+            row = _binomial(b, i)
+            score[i], curvature[i] = row.score, row.curvature
+    else:
+        for i in range(b.n):
+            row = _poisson(b, i)
+            score[i], curvature[i] = row.score, row.curvature
 
 
-cdef double divergence(Family* f, const double* theta) noexcept nogil:
-    """A bound on the divergence at the eta last evaluated. Infinite if theta is not feasible."""
-    cdef double total = 0, noise = MASS_ROUNDING * f.unit, change
+cdef double _loss(Block b) noexcept nogil:
+    cdef double[BLOCK] terms
+    _losses(b, terms)
+    return sum_of(b.n, terms)
+
+
+cdef widely_vectorised _losses(Block b, double* terms) noexcept nogil:
+    """log(1 + exp x) - y x; or exp x for a count of 0, and else y (exp z - 1 - z), z = x - log y"""
     cdef Py_ssize_t i
-    if f.kind != BINOMIAL and f.kind != POISSON:
-        return _cox_divergence(f, theta, noise)
-    for i in range(f.n):
-        change = f.score[i] - theta[i]
-        if fabs(change) < LARGEST_FALL * f.curvature[i]:
-            total += _second_order(f.curvature[i], change)
-        elif f.kind == POISSON:
-            total += _entropy(f.curvature[i], change, noise)
-        else:
-            total += _entropy(f.mass[i], change, noise)
-            total += _entropy(f.weight[i] * f.keep[i], -change, noise)
-    return total
+    cdef double x, counted, y
+    if b.family.kind == BINOMIAL:
+        for i in range(b.n):
+            x = b.eta[i] + b.offset[i]
+            terms[i] = logarithm(1 + exp_less(-fabs(x), 0)) + ((x + fabs(x)) / 2 - b.y[i] * x)
+            terms[i] *= b.weight[i]
+    else:
+        for i in range(b.n):
+            terms[i] = b.y[i] >= DBL_MIN
+        for i in range(b.n):
+            counted = terms[i]
+            y = b.y[i] + (1 - counted)
+            x = b.eta[i] + b.offset[i] - logarithm(y)
+            terms[i] = b.weight[i] * y * (exp_less(x, counted) - counted * x)
 
 
-cdef double _cox_divergence(Family* f, const double* theta, double noise) noexcept nogil:
-    """By the chain rule it is a sum over the joins, of the divergence of each choice."""
-    cdef Joins* t = &f.joins
-    cdef double* changes = f.spare + f.n
-    cdef double* arrivals = f.spare + 2 * f.n
-    cdef double total = 0, variance, mass
+cdef double _divergence(Block b) noexcept nogil:
+    """The bound of second order, and the true divergence in the few rows where that is void"""
+    cdef double[BLOCK] score, curvature, terms
     cdef Py_ssize_t i
-    for i in range(f.n):
-        f.spare[i] = f.score[i] - theta[i]
-    imbalances(t, f.spare, changes, arrivals)
-    for i in range(t.size):
-        mass = max(f.mass[i] + arrivals[i], 0.0)
-        variance = f.curvature[i] + (mass - f.mass[i]) * t.share[i] * f.keep[i]
-        if fabs(changes[i]) < LARGEST_FALL * variance:
-            total += _second_order(variance, changes[i])
-        elif t.terms[i] > 1:
-            total += _entropy(max(variance, 0.0), -fabs(changes[i]), noise)
-        else:
-            mass += f.deaths[i]
-            total += _entropy(mass * t.share[i], changes[i], noise)
-            total += _entropy(mass * f.keep[i], -changes[i], noise)
-    return total
+    _derivatives(b, score, curvature)
+    _second_orders(b, score, curvature, terms)
+    cdef double total = sum_of(b.n, terms)
+    if total < INFINITY:
+        return total
+    for i in range(b.n):
+        if not terms[i] < INFINITY:
+            terms[i] = _row_divergence(b, i)
+            if terms[i] == INFINITY:
+                return INFINITY
+    return sum_of(b.n, terms)
 
 
-cdef inline double _second_order(double variance, double change) noexcept nogil:
-    """(1 + u) log(1 + u) - u <= u^2 / (2 - |u|), for each mass's |u| <= |change| / variance"""
-    return change * change / (2 * variance - fabs(change))
+cdef widely_vectorised _second_orders(
+    Block b, const double* score, const double* curvature, double* terms,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(b.n):
+        terms[i] = 0 if fabs(score[i] - b.theta[i]) <= LARGEST_FALL * curvature[i] else INFINITY
+    for i in range(b.n):
+        terms[i] += second_order(curvature[i] + DBL_MIN, score[i] - b.theta[i])
 
 
-cdef double _entropy(double mass, double change, double noise) noexcept nogil:
-    """(mass + change) log(1 + change / mass) - change, with changes within rounding taken as 0"""
-    if fabs(change) <= noise:
-        return fabs(change)
-    if not (mass > 0 and change >= -LARGEST_FALL * mass):
-        return INFINITY
-    return (mass + change) * log1p(change / mass) - change
+cdef double _row_divergence(Block b, Py_ssize_t i) noexcept nogil:
+    cdef bint binary = b.family.kind == BINOMIAL
+    cdef Row row = _binomial(b, i) if binary else _poisson(b, i)
+    cdef double change = row.score - b.theta[i], noise = MASS_ROUNDING * b.family.unit
+    return entropy(row.mass, change, noise) + (entropy(row.other, -change, noise) if binary else 0)

@@ -58,13 +58,13 @@ cdef int open_data(
     return s.at_zero < INFINITY
 
 
-cdef const double* _null_residuals(Solver* s, double intercept) noexcept nogil:
+cdef const double* _null_residuals(Solver* s, double intercept) except NULL nogil:
     """y - mu with no coefficients. As a response, it has the likelihood's gradient there."""
     cdef Family* f = &s.family
     cdef double* out = s.work.loaded
     cdef Py_ssize_t i
     fill(f.n, intercept, out)
-    evaluate(f, out)
+    evaluate(f, out, &s.watch)
     for i in range(f.n):
         out[i] = f.score[i] / f.weight[i] if f.weight[i] > 0 else 0
     return out

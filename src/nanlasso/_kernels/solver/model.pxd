@@ -12,6 +12,9 @@ from .contrasts cimport contrasts, from_contrasts, from_imbalances, imbalances
 from .products cimport correlate_set, gram_gradient, reweigh, residual, subtract_product, weigh_set
 from .state cimport Design, Family, Solver, WorkingSet
 
+cdef extern from "vector.h" nogil:
+    ctypedef void widely_vectorised
+
 cdef extern from *:
     # The least curvature, as a share of the row's score, which keeps b from overflowing,
     const double CURVATURE_PER_SCORE "1e-8"
@@ -50,6 +53,7 @@ cdef inline int freeze(Solver* s) except -1 nogil:
         if d.joins != NULL or f.weight[i] > 0:
             root[i] = sqrt(
                 max(curvature, CURVATURE_PER_SCORE * fabs(score[i]), LEAST_CURVATURE * f.unit))
+    s.newton.in_step = False
     return reweigh(s, root)
 
 
@@ -59,21 +63,43 @@ cdef inline int expand(Solver* s, const double* eta) except -1 nogil:
     cdef WorkingSet* w = &s.work
     cdef const double* score = _row_scores(s)
     cdef double* b = d.response
-    cdef Py_ssize_t i
     weigh_set(s)
     if d.joins != NULL:
         contrasts(d.joins, eta, b)
         eta = b
-    for i in range(_rows(d)):
-        b[i] = d.root[i] * eta[i] + s.newton.inverse_root[i] * score[i]
+    _respond(_rows(d), d.root, s.newton.inverse_root, eta, score, b)
     d.response_mean = dot(d.n, d.root, b) / d.weight if d.centred else 0
     axpy(d.n, -d.response_mean, d.root, b)
     d.response_square = dot(d.n, b, b)
+    if s.newton.in_step:  # the gradient moves as A'b does
+        axpy(w.size, -1, w.correlation, w.gradient)
+        correlate_set(s, b, w.correlation)
+        axpy(w.size, 1, w.correlation, w.gradient)
+        return 0
     correlate_set(s, b, w.correlation)
     if w.n_gram == w.size:
         return gram_gradient(s, w.coef, w.gradient)
     residual(s, w.coef, s.newton.spare)
     return correlate_set(s, s.newton.spare, w.gradient)
+
+
+cdef inline widely_vectorised _respond(
+    Py_ssize_t n, const double* root, const double* inverse_root, const double* eta,
+    const double* score, double* b,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        b[i] = root[i] * eta[i] + inverse_root[i] * score[i]
+
+
+cdef inline widely_vectorised _unweigh(
+    Design d, const double* inverse_root, double* fit, double* rest,
+) noexcept nogil:
+    """From fit = -A coef, make rest = root (b - A coef) and fit = mean + A coef / root."""
+    cdef Py_ssize_t i
+    for i in range(_rows(&d)):
+        rest[i], fit[i] = (
+            d.root[i] * (d.response[i] + fit[i]), d.response_mean - fit[i] * inverse_root[i])
 
 
 cdef inline double predict(Solver* s, double* eta, double* theta) except? -1 nogil:
@@ -88,10 +114,7 @@ cdef inline double predict(Solver* s, double* eta, double* theta) except? -1 nog
     cdef Py_ssize_t i
     fill(d.n, 0, fit)
     subtract_product(s, s.work.coef, fit)
-    for i in range(_rows(d)):
-        rest[i] = d.root[i] * (d.response[i] + fit[i])
-    for i in range(_rows(d)):
-        fit[i] = d.response_mean - fit[i] * s.newton.inverse_root[i]
+    _unweigh(d[0], s.newton.inverse_root, fit, rest)
     if d.joins != NULL:
         from_contrasts(d.joins, fit, eta)
         from_imbalances(d.joins, rest, theta)

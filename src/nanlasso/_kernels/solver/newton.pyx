@@ -4,17 +4,19 @@ A step expands the loss at a guess of eta, and solves that model as a LASSO. The
 then a dual point whose gap is of second order in the step, so one step is often enough.
 """
 
-from libc.float cimport DBL_EPSILON
+from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, fabs, log
 
 from ..common.buffer cimport copy, doubles, fill
-from ..common.watch cimport spend
 from . cimport costs
 from .family cimport divergence, evaluate, loss
 from .gap cimport feasible_scale, penalty, penalty_gap
 from .model cimport expand, freeze, predict
 from .restricted cimport solve_quadratic
 from .state cimport DENSE, Batch, Design, Newton, Solver
+
+cdef extern from "vector.h" nogil:
+    ctypedef void widely_vectorised
 
 cdef enum:
     MAX_STEPS = 500  # at one penalty; under separation each gains only 1 in eta
@@ -25,6 +27,8 @@ cdef enum:
 cdef double LOSS_ROUNDING = 1e-13
 # A guess reaches at most this many times as far as the last two solutions lie apart.
 cdef double LONGEST_REACH = 2
+# A Hessian is made at most this far ahead, in log alpha. Past that the line strays from the path.
+cdef double LEAD = 0.25
 # Under separation the steps in eta stay near 1, and do not shrink to this.
 cdef double LONG_STEP = 0.2
 
@@ -48,7 +52,7 @@ cdef int start_newton(Solver* s, double intercept) except -1 nogil:
     m.joins.share, d.running = m.eta + 9 * n, d.mean + d.p
     if m.joins.size > 0 and d.kind == DENSE:
         _use_contrasts(s)
-    s.at_zero = max(loss(&s.family, m.eta), DBL_EPSILON * n * s.family.unit)
+    s.at_zero = max(loss(&s.family, m.eta, &s.watch), DBL_EPSILON * n * s.family.unit)
     return 0
 
 
@@ -67,13 +71,15 @@ cdef double solve_likelihood(
     cdef double before, intercept, t, previous
     cdef Py_ssize_t step, idle = 0
     cdef bint guessed = _guess(m, s.design.n, alpha), whole
-    evaluate(&s.family, m.trial)
+    cdef double ahead = _lead(m, horizon) if guessed else 0
     for step in range(min(s.max_iter, <Py_ssize_t>MAX_STEPS)):
         if costs.diagonal_is_too_slow(s, step):
             _use_contrasts(s)
         if costs.should_freeze(s):
-            freeze(s)
-            m.wasted = 0
+            _refreeze(s, ahead)
+            ahead = 0
+        else:
+            evaluate(&s.family, m.trial, &s.watch)
         copy(s.work.size, s.work.coef, s.work.former)
         expand(s, m.trial)
         solve_quadratic(
@@ -85,20 +91,24 @@ cdef double solve_likelihood(
         gap = error + penalty_gap(s, alpha, t)
         if gap <= min(target, s.tol * s.at_zero):
             _move(s, 1, intercept)
+            m.in_step = target < INFINITY
+            if target == INFINITY:
+                _as_residual(s, m.theta, m.dual)
             return gap
         if step == 0:
             objective = _objective(s, alpha, m.eta, s.work.former)
         before = objective
         whole = _search(s, alpha, intercept, &objective)
         copy(s.design.n, m.eta, m.trial)
-        evaluate(&s.family, m.trial)
+        m.in_step = whole and target < INFINITY
         # The first steps from a guess may overshoot a few tiny masses, and so have no dual point.
         if whole and (error < previous / 2 or (guessed and step < 2 and previous == INFINITY)):
             m.wasted += costs.step_cost(s)
         else:
             m.wasted = INFINITY
         if target == INFINITY:
-            _set_dual(s, s.family.score)
+            evaluate(&s.family, m.eta, &s.watch)
+            _as_residual(s, s.family.score, m.dual)
             return INFINITY
         idle = 0 if gap < best / 2 or objective < before * (1 - LOSS_ROUNDING) else idle + 1
         best = min(best, gap)
@@ -110,16 +120,38 @@ cdef double solve_likelihood(
 cdef bint _guess(Newton* m, Py_ssize_t n, double alpha) noexcept nogil:
     """Start `trial` on the last two solutions' line, in log alpha, and say if there was one."""
     cdef double reach = 0
-    cdef Py_ssize_t i
     if alpha > 0 and m.alpha > 0 and m.earlier_alpha > 0 and m.earlier_alpha != m.alpha:
         reach = log(alpha / m.alpha) / log(m.alpha / m.earlier_alpha)
         reach = max(min(reach, LONGEST_REACH), -1.0)
-    for i in range(n):
-        m.trial[i] = m.eta[i] + reach * (m.eta[i] - m.earlier[i])
+    _extend(n, reach, m.earlier, m.eta, m.trial)
     if alpha != m.alpha:
         copy(n, m.eta, m.earlier)
         m.alpha, m.earlier_alpha = alpha, m.alpha
     return 0 < reach < LONGEST_REACH
+
+
+cdef double _lead(const Newton* m, Py_ssize_t horizon) noexcept nogil:
+    """How many penalties ahead to make a Hessian: near the middle of those that will share it"""
+    return min(LEAD / fabs(log(m.earlier_alpha / m.alpha)), costs.HESSIAN_LIFE / 2.0, horizon / 2.0)
+
+
+cdef int _refreeze(Solver* s, double ahead) except -1 nogil:
+    """Make the Hessian so many penalties `ahead` of `trial`, and leave `trial` evaluated."""
+    cdef Newton* m = &s.newton
+    _extend(s.design.n, ahead, m.earlier, m.trial, m.spare)
+    evaluate(&s.family, m.spare, &s.watch)
+    freeze(s)
+    m.wasted = 0
+    return evaluate(&s.family, m.trial, &s.watch) if ahead > 0 else 0
+
+
+cdef widely_vectorised _extend(
+    Py_ssize_t n, double reach, const double* start, const double* end, double* out,
+) noexcept nogil:
+    """Follow the line from `start` to `end` for `reach` times as far again."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = end[i] + reach * (end[i] - start[i])
 
 
 cdef double _model_target(Solver* s, double alpha, double target, double error) noexcept nogil:
@@ -133,27 +165,22 @@ cdef double _certify(Solver* s, double t) except? -1 nogil:
     cdef Py_ssize_t i
     for i in range(s.design.n if t < 1 else 0):
         m.theta[i] *= t
-    _set_dual(s, m.theta)
-    evaluate(&s.family, m.trial)
-    spend(&s.watch, costs.loss_cost(s))
-    cdef double error = divergence(&s.family, m.theta)
+    cdef double error = divergence(&s.family, m.trial, m.theta, &s.watch)
     return error if error < INFINITY else INFINITY
 
 
-cdef void _set_dual(Solver* s, const double* theta) noexcept nogil:
-    """The checks take theta as a residual of the surveyed design."""
+cdef widely_vectorised _as_residual(Solver* s, const double* theta, double* dual) noexcept nogil:
+    """The checks take theta as a residual of the surveyed design. It is 0 where the root is."""
     cdef const double* root = s.data.root
-    cdef double* dual = s.newton.dual
     cdef Py_ssize_t i
     for i in range(s.design.n):
-        dual[i] = theta[i] / (root[i] + (root[i] == 0))
+        dual[i] = theta[i] / (root[i] + DBL_MIN)
 
 
 cdef double _objective(
     Solver* s, double alpha, const double* eta, const double* coef,
 ) except? -1 nogil:
-    spend(&s.watch, costs.loss_cost(s))
-    return loss(&s.family, eta) + alpha * penalty(s, coef)
+    return loss(&s.family, eta, &s.watch) + alpha * penalty(s, coef)
 
 
 cdef int _search(Solver* s, double alpha, double intercept, double* objective) except -1 nogil:
@@ -194,23 +221,23 @@ cdef int adopt_coefs(Solver* s) except -1 nogil:
     """Start from the coefficients that are in the working set, or from zero if that fits better."""
     cdef Newton* m = &s.newton
     cdef double intercept
-    evaluate(&s.family, m.eta)
+    evaluate(&s.family, m.eta, &s.watch)
     freeze(s)
     expand(s, m.eta)
     intercept = predict(s, m.trial, m.theta)
-    if loss(&s.family, m.trial) < s.at_zero:
+    if loss(&s.family, m.trial, &s.watch) < s.at_zero:
         _move(s, 1, intercept)
     else:
         fill(s.work.size, 0, s.work.coef)
-    evaluate(&s.family, m.eta)
-    _set_dual(s, s.family.score)
+    evaluate(&s.family, m.eta, &s.watch)
+    _as_residual(s, s.family.score, m.dual)
     return 0
 
 
 cdef void keep_solution(Solver* s, Batch* batch) noexcept nogil:
     """Add the present eta and dual point to the batch."""
     cdef Py_ssize_t n = s.design.n
-    copy(n, s.newton.dual, batch.residuals + batch.size * n)
+    _as_residual(s, s.newton.theta, batch.residuals + batch.size * n)
     copy(n, s.newton.eta, batch.etas + batch.size * n)
 
 
@@ -219,6 +246,7 @@ cdef void return_to(Solver* s, const Batch* batch, Py_ssize_t t) noexcept nogil:
     cdef Newton* m = &s.newton
     cdef Py_ssize_t n = s.design.n, earlier = t - 1 if t > 0 else 1
     copy(s.work.size, batch.coefs + t * s.work.size, s.work.coef)
+    m.in_step = False
     if t < batch.size - 1:
         copy(n, batch.etas + t * n, m.eta)
         copy(n, batch.etas + earlier * n, m.earlier)

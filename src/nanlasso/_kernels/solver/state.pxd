@@ -144,9 +144,10 @@ cdef struct Family:
     double unit  # the average row's mass
     Joins joins
     double* deaths  # the weight of a closed block's
-    # At the eta last evaluated. `score` is minus the loss's slope; for Cox the rest are by join.
+    # At the eta last evaluated. `score` is minus the loss's slope; Cox's `curvature` is by join.
     double* score
     double* curvature
+    # Cox's alone, by join
     double* mass
     double* keep
     double* spare
@@ -156,6 +157,7 @@ cdef struct Newton:
     Design data
     Joins joins  # frozen
     double* inverse_root
+    bint in_step  # the working set's gradient and correlation are those of the last model
     double wasted  # the work of the steps that a fresh Hessian might have spared
     # The present solution, and the one at the penalty before. No eta includes the offset.
     double* eta
@@ -164,7 +166,7 @@ cdef struct Newton:
     double* trial
     double* theta
     double* move  # the last long step without a penalty
-    double* dual  # theta as a residual of `data`
+    double* dual  # after a rough step, the score as a residual of `data`
     double* spare
     Scratch batch
 

@@ -46,11 +46,12 @@ def settle(
                 raise
             e_step.restore(point := anderson.retreat())
             continue
-        weights = (e_step.n_missing / (e_step.lost_variances() + 1e-12))[e_step.columns]
-        before, point = point, anderson.propose(point, e_step.state)
-        e_step.restore(point)
+        weights = e_step.n_missing / (e_step.lost_variances() + 1e-12)
+        moves = point[:size].copy()
+        e_step.restore(point := anderson.propose(point, e_step.state))
+        moves -= point[:size]
         # A plain step is short even when far from the end, and an extrapolated one is not.
-        moved = np.square(point[:size] - before[:size]) @ weights
+        moved = np.square(moves, out=moves) @ weights.astype(moves.dtype)[e_step.columns]
         calm = calm + 1 if moved <= tolerance * size else 0
         if (calm and quick) or (calm >= 2 and (anderson.extrapolated or not moved)):
             break

@@ -59,7 +59,7 @@ class EStep(ABC):
         self.n_missing = np.count_nonzero(missing, axis=0)
         self._Z, self._places = Z, np.flatnonzero(missing)
         #: The column of each of the state's first entries, which are the imputations.
-        self.columns = self._places % self.p
+        self.columns = (self._places % self.p).astype(np.min_scalar_type(self.p))
 
     @property
     @abstractmethod
@@ -168,35 +168,38 @@ class SampledEStep(EStep):
     def __init__(self, filled: np.ndarray, missing: Mask) -> None:
         super().__init__(filled.copy(), missing)
         self._missing, self._root = missing, np.empty((2 * self.n, self.p), filled.dtype)
-        self._normals = np.random.default_rng(0).standard_normal(filled.shape, np.float32)
-        self._draws = (self._normals * missing).astype(filled.dtype, copy=False)
+        #: Only their covariance matters, so random signs serve for normal variables.
+        self._signs = 2 * np.random.default_rng(0).integers(2, size=filled.shape, dtype=np.int8) - 1
+        #: The draws times `_unit`, as the root has them.
+        self._draws, self._unit = self._root[self.n :], filled.dtype.type(self.n**-0.5)
+        np.multiply(self._signs * missing, self._unit, out=self._draws)
 
     @property
     def state(self) -> np.ndarray:
-        return np.append(self._Z.take(self._places), self._draws.take(self._places))
+        return np.append(self._Z.take(self._places), self._draws.take(self._places) / self._unit)
 
     def restore(self, state: np.ndarray) -> None:
-        self._Z.ravel()[self._places], self._draws.ravel()[self._places] = np.split(state, 2)
+        self._Z.ravel()[self._places], draws = np.split(state, 2)
+        self._draws.ravel()[self._places] = draws * self._unit
 
     def update(self, mean: Array, law: Law) -> None:
         def condition(rows: slice) -> None:
             Z, draws, missing = self._Z[rows], self._draws[rows], self._missing[rows]
             Z -= law.solve_roughly(missing, law.precision_times(Z - mean.astype(Z.dtype)))
             residual = law.precision_times(draws)
-            residual -= law.root_times(self._normals[rows])
+            residual -= law.root_times(self._signs[rows] * self._unit)
             draws -= law.solve_roughly(missing, residual)
 
         parallel_map(condition, even_blocks(self.n, self.p, law.block_entries))
 
     def lost_variances(self) -> Array:
-        return np.einsum("ij,ij->j", self._draws, self._draws).astype(np.float64)
+        return self.n * np.einsum("ij,ij->j", self._draws, self._draws).astype(np.float64)
 
     def expected(self) -> Expected:
-        """Its root is overwritten by the next call."""
+        """Its root holds only until the next call of any method that changes the state."""
         mean = self._Z.mean(axis=0, dtype=np.float64)
         np.subtract(self._Z, mean.astype(self._Z.dtype), out=self._root[: self.n])
-        self._root[self.n :] = self._draws
-        self._root *= self.n**-0.5
+        self._root[: self.n] *= self._unit
         return Expected(mean, self._root, is_root=True)
 
     def filled(self) -> np.ndarray:

@@ -20,6 +20,8 @@ from .sample import Training
 MOST_FACTORS = 64
 #: The least noise that a column is given, as a share of its variance.
 LEAST_NOISE = 1e-4
+#: Sweeps, or the last few factors, end when they lower the hidden error by less than this share.
+LEAST_GAIN = 0.002
 #: Directions that are tracked beyond the factors in use.
 SPARE = 6
 #: Up to this rank, EM on a wide table starts from regressions on the observed rows.
@@ -70,7 +72,7 @@ class FactorTrainer(Completion):
             return
         error = self.error()
         for _ in track(range(max_sweeps), "covariate model"):
-            if self.gain < 0.002 or self.prospect > rival:
+            if self.gain < LEAST_GAIN or self.prospect > rival:
                 break
             rank = self.rank
             self._analyse()
@@ -105,7 +107,9 @@ class FactorTrainer(Completion):
                 break
             size = np.maximum(energy[:rank, None] - 1, 0.01)
             self.W = np.sqrt(size * self.noise) * directions[:rank]
-            expected = self._settle(e_step, 30 * TOLERANCE)
+            before, expected = self.error(), self._settle(e_step, 30 * TOLERANCE)
+            if rank < most and self.error() > (1 - LEAST_GAIN) * before:
+                break
         self.growing, self.prospect = self.rank >= self.most, self.error()
 
     def _m_step(self, expected: Expected) -> LowRankLaw:

@@ -20,23 +20,27 @@ def refit_loadings(
 ) -> tuple[Array, Array, Array]:
     """The mean, D and W of the covariance W'W + D, some steps on. Z is read only where observed."""
     (n, p), r = Z.shape, len(W)
-    seen = (~missing).astype(np.float64)
+    seen = (~missing).astype(Z.dtype)
     Z = Z * seen
-    counts, squares = seen.sum(axis=0), np.einsum("ij,ij->j", Z, Z)
+    counts, squares = n - missing.sum(axis=0), np.einsum("ij,ij->j", Z, Z, dtype=np.float64)
+
+    def times(table: np.ndarray, B: Array) -> Array:
+        return product(table, B.astype(table.dtype, copy=False)).astype(np.float64, copy=False)
+
     for _ in range(STEPS):
         checkpoint()
         # Given a row's observed entries, its factors have the covariance A and the mean f.
         scaled = (W / noise).T
         pairs = (scaled[:, :, None] * W.T[:, None, :]).reshape(p, -1)
-        A = np.linalg.inv(np.eye(r) + product(seen, pairs).reshape(n, r, r))
-        f = np.einsum("iab,ib->ia", A, product(Z, scaled) - product(seen, scaled * mean[:, None]))
+        A = np.linalg.inv(np.eye(r) + times(seen, pairs).reshape(n, r, r))
+        f = np.einsum("iab,ib->ia", A, times(Z, scaled) - times(seen, scaled * mean[:, None]))
         f = np.hstack([np.ones((n, 1)), f])
         second = f[:, :, None] * f[:, None, :]
         second[:, 1:, 1:] += A
 
-        gram = product(seen.T, second.reshape(n, -1)).reshape(p, r + 1, r + 1)
+        gram = times(seen.T, second.reshape(n, -1)).reshape(p, r + 1, r + 1)
         gram += np.multiply.outer(PRIOR_ROWS * noise, np.diag([1e-6, *[r] * r]))
-        cross = product(Z.T, f)
+        cross = times(Z.T, f)
         coef = np.linalg.solve(gram, cross[:, :, None])[:, :, 0]
         left = squares - np.einsum("ja,ja->j", coef, cross)
         noise = np.maximum((left + PRIOR_ROWS * noise.mean()) / (counts + PRIOR_ROWS), least_noise)

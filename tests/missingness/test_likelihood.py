@@ -9,6 +9,7 @@ import nanlasso
 from nanlasso import simulate
 from nanlasso._inputs.parsed import Table
 from nanlasso._missingness.likelihood import Likelihood
+from nanlasso._regression.likelihood import route
 from nanlasso._solver.families import GAUSSIAN, Binomial
 from nanlasso.covariates import AR1, Dense, Factor, Gaussian, Graph, Independent
 
@@ -219,3 +220,16 @@ def test_nearly_separated_classes_keep_an_honest_curve():
     assert fit.missingness.likelihood
     assert fit.cv.mean[0] == pytest.approx(fit.null_error, abs=0.15)
     assert fit.cv.error < 0.3
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_large_table_in_single_precision_gives_the_same_fit(monkeypatch, binary):
+    X, y, _ = problem(400, 40, "sicker", binary=binary)
+    double = nanlasso.fit(X, y, debias=True)
+    monkeypatch.setattr(route, "SINGLE_ENTRIES", 0)
+    monkeypatch.setattr(route, "KEPT_ENTRIES", 0)
+    single = nanlasso.fit(X, y, debias=True)
+    assert single.missingness.likelihood
+    assert single.converged
+    np.testing.assert_allclose(single.coef, double.coef, atol=2e-3)
+    assert single.cv.error == pytest.approx(double.cv.error, rel=1e-3)

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._solver.families import GAUSSIAN, Family
+from .._util.threads import parallel_map, row_blocks
 from .._util.types import Array, Indices
 from ..covariates._conditional import Conditional
 
@@ -33,7 +34,7 @@ EXTRA_COLUMNS = 2
 class Working(NamedTuple):
     """The data of a plain regression of the same family, with no intercept of its own."""
 
-    X: Array
+    X: np.ndarray
     y: Array
     weights: Array
     offset: Array | None
@@ -52,6 +53,8 @@ class Likelihood:
     #: For a binary y.
     offset: Array | None = None
     fit_intercept: bool = True
+    #: Of an expansion's tables.
+    dtype: type[np.floating] = np.float64
 
     def subset(self, index: Indices) -> "Likelihood":
         return replace(
@@ -65,11 +68,12 @@ class Likelihood:
 
     def at(self, coef: Array, intercept: float, train: Indices | None = None) -> "Expansion":
         """About these coefficients, which were fitted to the rows `train`, or to all."""
-        if coef.any():
-            g = self.rows.contrast_covariances(coef * self.gain)
-            g *= self.gain
-        else:
-            g = np.zeros(self.X.shape)
+        g, law, table = np.zeros(self.X.shape, self.dtype), self.rows.distribution, self.rows.table
+
+        def fill(rows: slice) -> None:
+            g[rows] = law.contrast_covariances(table.rows(rows), coef * self.gain) * self.gain
+
+        parallel_map(fill, law.blocks(len(g)) if coef.any() else ())
         return Expansion(self, coef, intercept, g, np.arange(len(g)) if train is None else train)
 
 
@@ -81,7 +85,7 @@ class Expansion:
     coef: Array
     intercept: float
     #: Each row's Cov(x, x'coef).
-    g: Array
+    g: np.ndarray
     train: Indices
 
     @cached_property
@@ -91,7 +95,7 @@ class Expansion:
 
     @cached_property
     def q(self) -> Array:
-        return np.maximum(self.g @ self.coef, 0)
+        return np.maximum(np.einsum("ij,j->i", self.g, self.coef), 0)
 
     @cached_property
     def noise(self) -> float:
@@ -147,12 +151,11 @@ class Expansion:
         # The log odds s m, to first order: ds/db = -s^3 (pi / 8) g.
         data, p = self.likelihood, len(self.coef)
         s, m = attenuation(self.q[index]), self.mean[index]
-        X = np.zeros((len(index), p + EXTRA_COLUMNS))
-        np.multiply(self.g[index], (-np.pi / 8 * s**2 * m)[:, None], out=X[:, :p])
-        X[:, :p] += data.X[index]
-        X[:, p] = data.fit_intercept
-        X *= s[:, None]
-        offset = s * m - X[:, :p] @ self.coef - X[:, p] * self.intercept
+        X = np.zeros((len(index), p + EXTRA_COLUMNS), data.dtype)
+        _add_rows(X[:, :p], data.X, index, s)
+        _add_rows(X[:, :p], self.g, index, -np.pi / 8 * s**3 * m)
+        X[:, p] = s * data.fit_intercept
+        offset = s * m - np.einsum("ij,j->i", X, np.append(self.coef, [self.intercept, 0]))
         return Working(X, data.y[index], data.weights[index], offset)
 
     def _two_rows_each(self, index: Indices) -> Working:
@@ -162,9 +165,9 @@ class Expansion:
         # The two rows share the row's own weight, and the rest is multiplied in.
         first = np.sqrt(2 * self.precision[index])
         second = first * np.sqrt(2 / v)
-        X = np.zeros((2 * n, p + EXTRA_COLUMNS))
-        np.multiply(data.X[index], first[:, None], out=X[:n, :p])
-        np.multiply(self.g[index], second[:, None], out=X[n:, :p])
+        X = np.zeros((2 * n, p + EXTRA_COLUMNS), data.dtype)
+        _add_rows(X[:n, :p], data.X, index, first)
+        _add_rows(X[n:, :p], self.g, index, second)
         X[:n, p], X[n:, p + 1] = first * data.fit_intercept, second * self.noise**0.5
         target = self.q[index] + (np.minimum(self._squares[index], LARGEST_SQUARE * v) - v) / 2
         y = np.concatenate([first * data.y[index], second * target])
@@ -179,6 +182,12 @@ class Expansion:
 
     def _average(self, values: Array) -> float:
         return float(np.average(values[self.train], weights=self.likelihood.weights[self.train]))
+
+
+def _add_rows(out: np.ndarray, table: np.ndarray, index: Indices, factors: Array) -> None:
+    """out += table[index], each row times its factor, with no copy of the table."""
+    for rows in row_blocks(*out.shape):
+        out[rows] += table[index[rows]] * factors[rows, None]
 
 
 def attenuation(q: Array) -> Array:

@@ -43,7 +43,9 @@ def cross_validate(folds: Folds, settings: Settings, rule: Rule) -> Search:
     whole, squared = folds.whole.problem(settings), folds.whole.family is GAUSSIAN
     grid = whole.grid(1)[0] * 0.01 ** (np.arange(MOST_PENALTIES) / 99)
     small = squared and folds.whole.n_rows * whole.n_features <= LARGE
-    stay_open = folds.whole.n_rows <= FEW_ROWS and len(folds.folds) <= FEW_FOLDS
+    stay_open = (
+        folds.whole.n_rows <= FEW_ROWS and len(folds.folds) <= FEW_FOLDS and not folds.copies
+    )
     ends = range(DECADE, MOST_PENALTIES, LAST_FEW) if stay_open else RESTARTS
     problems: dict[int, Problem] = {}
     paths: list[SparsePath] = []

@@ -27,6 +27,8 @@ class Fold:
 class Folds:
     whole: RowSample | GramSample
     folds: list[Fold]
+    #: Whether each fold's problem holds a large table of its own.
+    copies: bool = False
 
     def errors(self, paths: Sequence[SparsePath]) -> Array:
         """The held-out mean deviance over all the folds, from a path for each."""

@@ -115,6 +115,7 @@ class TestRows:
         shift, slope = np.linalg.lstsq(terms, (data.X @ near.coef - fitted)[train], rcond=None)[0]
         g = near.g[test]
         X += g * (shift + slope * (X @ near.coef - centre) / spread)[:, None]
+        X = X.astype(g.dtype, copy=False)
         offset = None if data.offset is None else data.offset[test]
         rows = np.arange(len(test))
         sample = RowSample(X, data.y[test], data.weights[test], rows, True, data.family, offset)

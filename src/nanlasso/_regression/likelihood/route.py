@@ -29,6 +29,9 @@ from .scoring import Step, first_step, pilot, settle, step_at, widened
 RECENTRINGS = 3
 #: The folds keep their expansions if those hold no more entries than this in all.
 KEPT_ENTRIES = 1 << 23
+#: A table of more entries than this is expanded in float32, if the sizes of its columns and of y
+#: are within the next factor of 1. That rounding is far below the error of the covariate model.
+SINGLE_ENTRIES, SINGLE_RANGE = 1 << 21, 1e8
 
 
 def takes_likelihood(asked: CovariateModel, family: Family) -> bool:
@@ -82,6 +85,8 @@ def by_likelihood(
 
 def likelihood_of(data: RegressionData, prepared: Prepared) -> Likelihood:
     sample, rows = prepared.sample, prepared.covariates.given(data.usable_rows)
+    sizes = np.append(prepared.units.scales * prepared.units.gain, np.ptp(sample.y))
+    moderate = np.abs(np.log(sizes[sizes > 0])).max(initial=0) < np.log(SINGLE_RANGE)
     return Likelihood(
         rows,
         prepared.units.gain,
@@ -91,6 +96,7 @@ def likelihood_of(data: RegressionData, prepared: Prepared) -> Likelihood:
         sample.family,
         sample.offset,
         sample.fit_intercept,
+        np.float32 if moderate and sample.X.size > SINGLE_ENTRIES else np.float64,
     )
 
 
@@ -114,7 +120,7 @@ def _searched(
 ) -> tuple[Step, Regression]:
     """The path is that of the expansion about the solution chosen, so it is exact only there."""
     tasks = [Fold(fold.train, fold.errors, fold.weight) for fold in folds]
-    search = cross_validate(Folds(step.sample, tasks), settings, plan.rule)
+    search = cross_validate(Folds(step.sample, tasks, not folds[0].keeps), settings, plan.rule)
     alphas, chosen = search.path.alphas, search.chosen
     last, found = settle(step, float(alphas[chosen]), settings)
     path = search.path if last is step else last.sample.problem(settings).path(alphas)

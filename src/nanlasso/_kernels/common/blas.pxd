@@ -4,7 +4,7 @@
 
 from nanlasso_blas_int cimport blas_int
 from scipy.linalg.cython_blas cimport (
-    daxpy, ddot, dgemm, dgemv, drot, dsyrk, dtrsm, dtrsv, saxpy, sdot, strsv,
+    daxpy, ddot, dgemm, dgemv, drot, dsymv, dsyrk, dtrsm, dtrsv, saxpy, sdot, strsv,
 )
 from scipy.linalg.cython_lapack cimport dpotrf, dpotri, spotrf
 
@@ -61,6 +61,15 @@ cdef inline void scaled_gemm(
     else:
         dgemm(_flag(trans), <char*>"N", &m, &n, &k, &a,
               <double*>A, &lda, <double*>B, &ldb, &b, C, &ldc)
+
+
+cdef inline void symv(
+    blas_int n, double a, const double* A, blas_int lda, const double* x, double* y,
+) noexcept nogil:
+    """y += a A x"""
+    cdef double keep = 1
+    cdef blas_int one = 1
+    dsymv(<char*>"U", &n, &a, <double*>A, &lda, <double*>x, &one, &keep, y, &one)
 
 
 cdef inline void syrk(

@@ -3,6 +3,9 @@
 A round takes in the worst violators, and moves to the minimum over the active columns, dropping
 each one that reaches zero on the way. The objective falls in every round, so the rounds end.
 This is the method of Osborne, Presnell and Turlach (2000), with many entrants to a round.
+
+An elastic net's factor may be of a larger ridge. The steps then fall short along the directions
+that the ridge rules, by the ratio of the two ridges, so every other step is stretched by it.
 """
 
 from libc.math cimport INFINITY, copysign, fabs
@@ -11,8 +14,8 @@ from ..common.buffer cimport copy
 from ..common.watch cimport VECTOR_COST, spend
 from .blocked cimport solve_lower
 from .cholesky cimport append, drop_zeros, remove
-from .costs cimport MAX_ENTRANTS
-from .gap cimport duality_gap, rounding
+from .costs cimport MAX_ENTRANTS, factor_serves
+from .gap cimport close_enough, duality_gap, rounding
 from .products cimport complete_gram, gram_gradient
 from .ranking cimport keep_best
 from .state cimport Cholesky, Solver, WorkingSet
@@ -30,6 +33,7 @@ cdef double solve_exactly(Solver* s, double alpha, double target) except -1 nogi
     cdef Py_ssize_t limit = min(s.max_iter, 100 + 4 * w.size)
     complete_gram(s)
     _factor_support(s, alpha - l1)
+    cdef double stretch = s.cholesky.ridge / (alpha - l1) if alpha > l1 else 1
     while True:
         settled = s.cholesky.size
         entrants = _list_entrants(s, l1, w.gradient if rounds > 0 else _follow_trend(s, alpha))
@@ -38,10 +42,12 @@ cdef double solve_exactly(Solver* s, double alpha, double target) except -1 nogi
             idle += 1
             if gap < best / 2:
                 best, idle = gap, 0
+            if stretch > 1 and target < INFINITY:
+                target = close_enough(s, alpha, target)
             if gap <= target or rounds == limit or idle == MAX_IDLE_ROUNDS:
                 return gap
         append(s, entrants)
-        _newton_step(s, l1, alpha - l1, settled)
+        _newton_step(s, l1, alpha - l1, stretch if rounds % 2 else 1, settled)
         gram_gradient(s, w.coef, w.gradient)
         rounds += 1
         s.n_iter += 1
@@ -52,7 +58,7 @@ cdef int _factor_support(Solver* s, double ridge) except -1 nogil:
     cdef Cholesky* c = &s.cholesky
     cdef WorkingSet* w = &s.work
     cdef Py_ssize_t i, k, count = 0
-    if ridge != c.ridge:
+    if not factor_serves(s, ridge):
         c.size, c.ridge = 0, ridge
     drop_zeros(s)
     copy(w.size, w.coef, s.spare)
@@ -99,7 +105,9 @@ cdef Py_ssize_t _list_entrants(Solver* s, double l1, const double* expected) noe
     return count
 
 
-cdef int _newton_step(Solver* s, double l1, double l2, Py_ssize_t settled) except -1 nogil:
+cdef int _newton_step(
+    Solver* s, double l1, double l2, double stretch, Py_ssize_t settled,
+) except -1 nogil:
     """Move to the members' minimum, with no sign crossed."""
     cdef Cholesky* c = &s.cholesky
     cdef WorkingSet* w = &s.work
@@ -110,6 +118,7 @@ cdef int _newton_step(Solver* s, double l1, double l2, Py_ssize_t settled) excep
     for i in range(c.size):
         k = c.member[i]
         c.forward[i] = w.gradient[k] - w.factor[k] * (l1 * c.sign[i] + l2 * w.coef[k])
+        c.forward[i] *= stretch
     solve_lower(False, c.size, 1, c.lower.values, c.lower.stride, c.forward, c.size, &s.watch)
     while _turn_away(s, l1, settled):
         pass

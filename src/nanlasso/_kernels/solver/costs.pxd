@@ -21,6 +21,8 @@ cdef extern from *:
     const double FULL "0.9"
     # A set holds about this many columns for each that is active, once the idle have left.
     const double SPARE "1.2"
+    # A factor serves until the ridge falls to this share of its own: some 10 penalties of a path.
+    const double STALE "0.6"
     # A path's working set stops growing at about this many columns for each row.
     const double COLUMNS_PER_ROW "1.3"
 
@@ -30,6 +32,9 @@ cdef enum:
     LEAST_GROWTH = 32  # fewer newcomers would not repay the check that found them
     FORESIGHT = 15  # penalties whose entrants the gradient's trend can tell
     FEW = 24  # with no more columns in use, a solve costs so little that a batch may go past those
+    LEAST_STALE = 100  # a smaller factor costs less to make than three more rounds
+    MAX_BASIS = 128  # vectors for pure ridge, past which they cost more than the products they save
+    DESCENT_REST = 7  # penalties after a loss, over which the problem hardly changes
     COLUMN_OVERHEAD = 8  # a visit to a sparse column costs as much as this many more entries
     EXPONENTIAL_COST = 64  # for each row, with the arithmetic around it
     CACHED_GRAM = 1000  # columns; a larger Gram matrix is slower to read than sparse columns are
@@ -86,7 +91,8 @@ cdef inline double rows_cost(const Solver* s, double alpha) noexcept nogil:
     if n > s.work.max_gram or active < n:
         return INFINITY
     cdef double product = 0 if s.rows.valid else n * n * active / FORESIGHT
-    return product + 3 * (n * n * n / 2 + 2 * VECTOR_COST * n * (s.work.size + active))
+    cdef double solve = n * n * min(n / 2, LEAST_STALE)  # see row_hessian.pyx
+    return product + 3 * (solve + 2 * VECTOR_COST * n * (s.work.size + active))
 
 
 cdef inline double columns_cost(const Solver* s, double alpha, Py_ssize_t horizon) noexcept nogil:
@@ -101,14 +107,29 @@ cdef inline double columns_cost(const Solver* s, double alpha, Py_ssize_t horizo
     cdef double held = min(<double>s.cholesky.size, active)
     cdef double size = w.size if horizon > 1 else min(SPARE * active, w.size)
     cdef double rounds = 2 + (active - held) / MAX_ENTRANTS / horizon
-    if alpha * (1 - s.l1_ratio) != s.cholesky.ridge:
-        held = 0  # and the factor must be made again at every penalty
-    cdef double factor = (active**3 - held**3) / 2 / (horizon if s.l1_ratio == 1 else 1)
+    cdef double life = horizon  # the solves that share a factor
+    if s.l1_ratio < 1:
+        life = min(horizon, 10) if active >= LEAST_STALE else 1
+        rounds += 2 * (life > 1)
+    if not factor_serves(s, alpha * (1 - s.l1_ratio)):
+        held = 0
+    cdef double factor = (active**3 - held**3) / 2 / life
     # A round takes the gradient from the Gram matrix, and makes three triangular solves.
     cdef double each_round = VECTOR_COST * active * (2 * size + 3 * active)
     if s.design.kind == SPARSE:
         each_round *= 4  # the matrices leave the cache, where the packed columns stay
     return gram_cost(s, size) / horizon + factor + rounds * each_round
+
+
+cdef inline bint factor_serves(const Solver* s, double ridge) noexcept nogil:
+    cdef double own = s.cholesky.ridge
+    return ridge == own or (s.cholesky.size >= LEAST_STALE and STALE * own < ridge < own)
+
+
+cdef inline bint rows_need_factor(const Solver* s) noexcept nogil:
+    """Even a good factor takes a few iterations a solve, so it is kept for four times its cost"""
+    cdef double n = s.design.n
+    return n < 3 * LEAST_STALE or s.rows.wasted > 2 * n * n * n
 
 
 cdef inline Py_ssize_t count_active(const Solver* s, double alpha) noexcept nogil:
@@ -122,10 +143,8 @@ cdef inline Py_ssize_t count_active(const Solver* s, double alpha) noexcept nogi
 
 cdef inline bint whole_x_is_quicker(const Solver* s) noexcept nogil:
     """Whether to multiply by all of X, which BLAS reads eight times as fast as panels are loaded"""
-    return (
-        s.design.direct and s.design.joins == NULL and not s.design.in_place
-        and 8 * (s.work.size - s.work.n_packed) > s.design.p
-    )
+    cdef double outside = (s.work.size - s.work.n_packed) * (1.1 if s.design.in_place else 8)
+    return s.design.direct and s.design.joins == NULL and outside > s.design.p
 
 
 # Which method solves on the working set
@@ -163,12 +182,38 @@ cdef inline bint descent_may_win(
     const Solver* s, double alpha, double active, Py_ssize_t horizon, bint rough,
 ) noexcept nogil:
     """It needs about two cycles for a rough solve, and a little more for a close one"""
-    return exact_cost(s, alpha, horizon) > (2 if rough else 2.5) * cycle_cost(s, active)
+    cdef double exact = exact_cost(s, alpha, horizon)
+    if s.descent_rests > 0 and not rough:
+        return exact == INFINITY
+    return exact > (2 if rough else 2.5) * cycle_cost(s, active)
 
 
 cdef inline bint descent_has_lost(double spent, double ahead, double exact) noexcept nogil:
     """It may spend what the exact method would, and after a quarter of that must be on course"""
     return spent > exact or (spent > exact / 4 and ahead > exact)
+
+
+cdef inline bint basis_may_win(const Solver* s) noexcept nogil:
+    """Whether this is pure ridge on so many columns that a basis is far smaller"""
+    return (
+        s.l1_ratio == 0 and s.family.kind == SQUARED and s.design.p > MAX_BASIS
+        and s.max_iter > MAX_BASIS and not (s.descent_only or s.basis.failed)
+    )
+
+
+cdef inline bint basis_has_lost(
+    const Solver* s, double alpha, double spent, Py_ssize_t horizon,
+) noexcept nogil:
+    """Whether it is full, or one solve has cost twice what the exact method would for them all"""
+    return s.basis.size >= s.basis.most or spent > 2 * horizon * exact_cost(s, alpha, horizon)
+
+
+cdef inline bint gram_repays_basis(const Solver* s) noexcept nogil:
+    """Whether the Gram matrix costs less than twice the products so far, which take two passes"""
+    return (
+        s.work.size <= s.work.max_gram and gram_is_shorter(s)
+        and gram_cost(s, s.work.size) < 4 * s.basis.size * pass_cost(s)
+    )
 
 
 cdef inline bint eviction_pays(const Solver* s, double alpha) noexcept nogil:
@@ -209,6 +254,8 @@ cdef inline bint all_is_cheaper(
 ) noexcept nogil:
     """Whether the part of the Gram matrix that will not be needed costs less than the checks"""
     cdef double p = s.design.p, size = s.work.size + count, active = support_size(s)
+    if basis_may_win(s):
+        return True
     if s.family.kind != SQUARED or s.design.kind == SPARSE:
         return False  # each Newton step reads the whole set, and sparse checks are cheap
     if checks == 1 and 2 * s.work.n_gram < size and p < 1.3 * size and p <= s.work.max_packed:
@@ -303,6 +350,7 @@ cdef inline void share_memory(Solver* s, double memory) noexcept nogil:
     cdef double room = memory / sizeof(double), n = s.design.n
     cdef Py_ssize_t side = <Py_ssize_t>sqrt(0.65 * room / 2)
     s.work.max_gram, s.work.max_packed = side, <Py_ssize_t>(0.35 * room / n)
+    s.basis.most = min(<Py_ssize_t>(0.25 * room / 2 / s.design.p), <Py_ssize_t>MAX_BASIS)
     if s.family.kind != SQUARED:
         # Every step reads the packed columns, so they also get what the Gram matrix cannot use.
         s.max_span = max(min(<Py_ssize_t>(0.1 * room / n / 2), 2 * FORESIGHT), 1)

@@ -98,3 +98,8 @@ cdef double duality_gap(const Solver* s, double alpha) noexcept nogil:
     cdef double t = feasible_scale(s, alpha)
     cdef double square = residual_square(s, s.work.coef, s.work.gradient)
     return penalty_gap(s, alpha, t) + (1 - t) * (1 - t) * square / 2
+
+
+cdef double close_enough(const Solver* s, double alpha, double target) noexcept nogil:
+    """The gap for an inexact method. Under a tiny penalty any close fit would meet `target`."""
+    return min(target, 1e-3 * alpha * penalty(s, s.work.coef))

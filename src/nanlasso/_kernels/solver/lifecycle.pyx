@@ -7,7 +7,7 @@ from libc.string cimport memset
 
 from ..common.buffer cimport copy, doubles, fill, indices
 from .anchors cimport MAX_BATCH
-from .costs cimport share_memory
+from .costs cimport MAX_BASIS, share_memory
 from .family cimport evaluate
 from .gap cimport residual_square, rounding
 from .kkt cimport check
@@ -85,7 +85,7 @@ cdef int open_gram(
         d.norm[j] = sqrt(gram[j * p + j])
         d.correlation[j] = correlation[j] if d.norm[j] > 0 else 0
     s.work.gram.values, s.work.gram.stride, s.work.n_gram = <double*>gram, p, p
-    s.work.max_gram = <Py_ssize_t>sqrt(memory / sizeof(double))
+    s.work.max_gram, s.basis.most = <Py_ssize_t>sqrt(memory / sizeof(double)), MAX_BASIS
     _start_at_zero(s)
     admit_all(s)
     return 0
@@ -166,6 +166,9 @@ cdef void close(Solver* s) noexcept nogil:
     free(s.newton.batch.values)
     free(s.work.rows)
     free(s.rows.memory.values)
+    free(s.basis.vectors.values)
+    free(s.basis.fit.values)
+    free(s.basis.ridge.values)
     free(s.work.packed.values)
     free(s.work.panel.values)
     free(s.cholesky.lower.values)

@@ -7,8 +7,9 @@ from . cimport costs
 from .active_set cimport solve_exactly
 from .costs cimport SWEEPS, exact_cost
 from .descent cimport cycle, start_descent, try_coefs
-from .gap cimport duality_gap, penalty
+from .gap cimport close_enough, duality_gap
 from .products cimport complete_gram
+from .ridge cimport solve_ridge
 from .screening cimport evict_idle
 from .state cimport Solver, WorkingSet
 from .sweeps cimport Descent
@@ -27,17 +28,23 @@ cdef double solve_quadratic(
     is 1 may columns leave the working set.
     """
     cdef WorkingSet* w = &s.work
-    cdef double gap, active = costs.count_active(s, alpha)
+    cdef double gap
+    if w.size == s.design.p and costs.basis_may_win(s):
+        gap = solve_ridge(s, alpha, target, horizon)
+        if gap < INFINITY:
+            return gap
+    cdef double active = costs.count_active(s, alpha)
     if costs.gram_repays_descent(s, active, horizon):
         complete_gram(s)
     cdef bint guessed = _guess(s, alpha) and target < INFINITY
+    s.descent_rests = max(s.descent_rests - 1, 0) if horizon > 1 else 0
     if costs.descent_may_win(s, alpha, active, horizon, target == INFINITY):
         gap = _descend(s, alpha, target, horizon, guessed)
         if target == INFINITY or exact_cost(s, alpha, horizon) == INFINITY:
             return gap
-        # Under a tiny penalty any close fit has a small gap, however far from the optimum.
-        if gap <= min(target, 1e-3 * alpha * penalty(s, w.coef)):
+        if gap <= close_enough(s, alpha, target):
             return gap
+        s.descent_rests = costs.DESCENT_REST + 1
     if costs.rows_cost(s, alpha) < costs.columns_cost(s, alpha, horizon):
         gap = solve_by_rows(s, alpha, target)
         return gap if gap < INFINITY else solve_quadratic(s, alpha, target, horizon)

@@ -113,8 +113,17 @@ cdef struct Rows:
     double* last  # the residual over alpha, at the last two penalties
     double* earlier
     double alpha, earlier_alpha
+    double wasted  # the work since the factor was made, in solves that a fresh one would spare
     double failed  # the last penalty at which this form did not converge
     Scratch memory
+
+
+cdef struct Basis:
+    # The subspace in which pure ridge is solved: see ridge.pyx.
+    bint failed
+    Py_ssize_t size, most
+    Scratch vectors  # each v, and then -Gv
+    Scratch fit, ridge  # V'GV and V'FV
 
 
 cdef struct Batch:
@@ -180,6 +189,7 @@ cdef struct Solver:
     WorkingSet work
     Cholesky cholesky
     Rows rows
+    Basis basis
     Record record
     Watch watch
     double* factor
@@ -187,6 +197,7 @@ cdef struct Solver:
     double tol
     bint descent_only
     bint may_evict
+    Py_ssize_t descent_rests  # for this many more solves, having lost one
     Py_ssize_t max_iter, n_iter
     Py_ssize_t span, max_span  # the most penalties in the next batch, and in any
     double solved, solved_earlier  # the penalties of the working set's `coef` and `earlier`

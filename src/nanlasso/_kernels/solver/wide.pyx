@@ -11,13 +11,14 @@ last value, which vanishes as the steps settle.
 
 from libc.math cimport INFINITY, copysign, fabs, log, sqrt
 
-from ..common.blas cimport axpy, dot, potrf, syrk, trsv
+from ..common.blas cimport axpy, dot, syrk
 from ..common.buffer cimport copy, fill, reserve
 from ..common.watch cimport VECTOR_COST, spend
 from .dense_set cimport pack
 from .design cimport load
 from .gap cimport duality_gap
 from .products cimport correlate_set, residual
+from .row_hessian cimport solve_hessian
 from .state cimport Rows, Solver, WorkingSet
 
 cdef enum:
@@ -59,12 +60,12 @@ cdef double solve_by_rows(Solver* s, double alpha, double target) except -1 nogi
         if step > 0 and _recentre(w, ridge + size):
             _set_coefs(s, alpha, g, ridge)
             residual(s, w.coef, r)
-        if (changes > 0 or step == 0) and not _factor(s, alpha, ridge):
-            break
+        if changes > 0 or step == 0:
+            _update_product(s, ridge)
         for i in range(n):
             move[i] = r[i] - u[i]
-        trsv(True, n, s.rows.factor, n, move)
-        trsv(False, n, s.rows.factor, n, move)
+        if not solve_hessian(s, 1 / (alpha * (1 - s.l1_ratio)), move):
+            break
         correlate_set(s, move, change)
         length = _step_length(s, alpha, u, move, g, change, ridge)
         axpy(n, length, move, u)
@@ -87,7 +88,7 @@ cdef int _start(Solver* s, double alpha, double* u, double* ridge) except -1 nog
         k.factor, k.last = k.product + n * n, k.product + 2 * n * n
         k.earlier, k.weight = k.last + n, k.last + 2 * n
         fill(k.memory.capacity, 0, k.product)
-        k.valid, k.alpha, k.earlier_alpha = True, 0, 0
+        k.valid, k.alpha, k.earlier_alpha, k.wasted = True, 0, 0, INFINITY
     for i in range(w.size):
         if w.factor[i] > 0 and w.norm[i] > 0:
             faint = min(faint, FAINT * w.factor[i] / (w.norm[i] * w.norm[i]))
@@ -147,22 +148,15 @@ cdef Py_ssize_t _set_coefs(
     return changes
 
 
-cdef int _factor(Solver* s, double alpha, const double* ridge) except -1 nogil:
-    """Bring A_S diag(1 / ridge) A_S' up to date, and factor the Hessian. False if that fails."""
+cdef int _update_product(Solver* s, const double* ridge) except -1 nogil:
+    """Bring A_S diag(1 / ridge) A_S' up to date."""
     cdef Rows* k = &s.rows
-    cdef Py_ssize_t i, j, n = s.design.n
-    cdef double scale = 1 / (alpha * (1 - s.l1_ratio))
+    cdef Py_ssize_t i, j
     for j in range(s.design.p):
         i = s.work.position[j]
         s.spare[j] = (0 if i < 0 else _weight(s, i, ridge)) - k.weight[j]
     _add_columns(s, ridge, 1)
-    _add_columns(s, ridge, -1)
-    for j in range(n):
-        for i in range(j + 1):
-            k.factor[j * n + i] = scale * k.product[j * n + i]
-        k.factor[j * n + j] += 1
-    spend(&s.watch, <double>n * n * n / 2)
-    return potrf(n, k.factor, n)
+    return _add_columns(s, ridge, -1)
 
 
 cdef int _add_columns(Solver* s, const double* ridge, double sign) except -1 nogil:

@@ -4,8 +4,9 @@ LANES: int
 
 def inverses(matrices: np.ndarray, log_determinants: np.ndarray) -> None: ...
 def deviances(
-    Z: np.ndarray, means: np.ndarray, precisions: np.ndarray, out: np.ndarray
+    Z: np.ndarray, means: np.ndarray, precisions: np.ndarray, out: np.ndarray, pivots: np.ndarray
 ) -> None: ...
+def normalise(logs: np.ndarray, sizes: np.ndarray, cut: float) -> None: ...
 def expected_sums(
     Z: np.ndarray,
     means: np.ndarray,

@@ -6,11 +6,13 @@ packs x p x LANES, `precisions` is packs x p x p x LANES, and `weights` is n x p
 
 import numpy as np
 
-from libc.math cimport sqrt
+cimport cython
+from libc.math cimport expf, log, sqrt
 
 from ..gaussian.gaps cimport vectorised
 from .components cimport (
-    WIDTH, Row, backward, begin, deviance, factorise, forward, invert, lanes, pack, read_row,
+    SPARE, WIDTH, Row, backward, begin, condition, deviance, factorise, forward, invert, lanes,
+    pack,
 )
 from .line cimport line_at
 
@@ -23,19 +25,30 @@ cdef double[N_NODES] NODES = np.polynomial.hermite_e.hermegauss(N_NODES)[0]
 cdef double[N_NODES] MASSES = np.polynomial.hermite_e.hermegauss(N_NODES)[1] / np.sqrt(2 * np.pi)
 
 
+@cython.final
 cdef class _Room:
-    """The memory behind a `Row`."""
+    """The memory behind a `Row`, and the packs of components."""
 
     cdef Row row
     cdef Py_ssize_t[::1] index
     cdef float[::1] numbers
+    cdef const float[:, :, ::1] means
+    cdef const float[:, :, :, ::1] precisions
 
-    def __init__(self, Py_ssize_t p):
-        self.index = np.arange(p, dtype=np.intp)
-        self.numbers = np.zeros((2 * p * p + 2 * p + 4) * WIDTH, np.float32)
+    def __init__(self, means, precisions):
+        self.means, self.precisions = means, precisions
+        cdef Py_ssize_t p = self.precisions.shape[1], line = p + SPARE, square = p * line
+        self.index = np.arange(line, dtype=np.intp) % p
+        self.numbers = np.zeros((2 * (square + line) + 1) * WIDTH, np.float32)
         cdef char* start = <char*>&self.numbers[0]
         cdef pack* d = <pack*>(start + sizeof(pack) - <size_t>start % sizeof(pack))
-        self.row = Row(p, p, &self.index[0], d, d + p + 1, d + p + 1 + p * p, d + p + 1 + 2 * p * p)
+        self.row = Row(p, p, &self.index[0], d, d + line, d + line + square, d + line + 2 * square)
+
+    cdef inline const pack* mean(self, Py_ssize_t g) noexcept nogil:
+        return <const pack*>&self.means[g, 0, 0]
+
+    cdef inline const pack* precision(self, Py_ssize_t g) noexcept nogil:
+        return <const pack*>&self.precisions[g, 0, 0, 0]
 
 
 cdef inline bint any_weight(const float* weights) noexcept nogil:
@@ -48,15 +61,18 @@ cdef inline bint any_weight(const float* weights) noexcept nogil:
 
 def inverses(float[:, :, :, ::1] matrices, float[:, ::1] log_determinants):
     """Invert each matrix in place. One that is not positive definite has no finite determinant."""
-    cdef _Room room = _Room(matrices.shape[1])
+    cdef _Room room = _Room(None, matrices)
     cdef Row* row = &room.row
-    cdef Py_ssize_t g, j
+    cdef Py_ssize_t g, j, lane
     cdef pack* A
     with nogil:
         for g in range(matrices.shape[0]):
             A = <pack*>&matrices[g, 0, 0, 0]
             factorise(row, A)
-            deviance(row, A, &log_determinants[g, 0])
+            for lane in range(WIDTH):
+                log_determinants[g, lane] = 0
+                for j in range(row.p):
+                    log_determinants[g, lane] -= log(lanes(&row.L[j * (row.p + 1)])[lane])
             invert(row)
             for j in range(row.p * row.p):
                 A[j] = row.C[j]
@@ -64,20 +80,42 @@ def inverses(float[:, :, :, ::1] matrices, float[:, ::1] log_determinants):
 
 def deviances(
     const double[:, ::1] Z, const float[:, :, ::1] means, const float[:, :, :, ::1] precisions,
-    float[:, :, ::1] out,
+    float[:, :, ::1] out, double[:, :, ::1] pivots,
 ):
-    """-2 log density of each row's observed entries, plus log det K and a constant"""
-    cdef _Room room = _Room(Z.shape[1])
-    cdef Row* row = &room.row
+    """-2 log density of each row's observed entries, plus log det K and a constant
+
+    That is `out` - log(`pivots`), as numpy takes logarithms much faster.
+    """
+    cdef _Room room = _Room(means, precisions)
     cdef Py_ssize_t g, i
-    cdef const pack* K
     with nogil:
         for g in range(means.shape[0]):
-            K = <const pack*>&precisions[g, 0, 0, 0]
             for i in range(Z.shape[0]):
-                read_row(row, &Z[i, 0])
-                begin(row, &Z[i, 0], <const pack*>&means[g, 0, 0], K)
-                deviance(row, K, &out[i, g, 0])
+                begin(&room.row, &Z[i, 0], room.mean(g), room.precision(g))
+                deviance(&room.row, room.precision(g), &out[i, g, 0], &pivots[i, g, 0])
+
+
+def normalise(float[:, ::1] logs, const Py_ssize_t[::1] sizes, float cut):
+    """From log odds to probabilities within each mixture, in place.
+
+    `cut` times the greatest odds is taken off them all, so that most are 0.
+    """
+    cdef Py_ssize_t i, k, c
+    cdef float top, total, least = log(cut)
+    cdef float* x
+    with nogil:
+        for i in range(logs.shape[0]):
+            x = &logs[i, 0]
+            for k in range(sizes.shape[0]):
+                top, total = x[0], 0
+                for c in range(sizes[k]):
+                    top = max(top, x[c])
+                for c in range(sizes[k]):
+                    x[c] = 0 if x[c] - top <= least else max(expf(x[c] - top) - cut, 0)
+                    total += x[c]
+                for c in range(sizes[k]):
+                    x[c] /= total
+                x += sizes[k]
 
 
 cdef vectorised add_moments(Row* row, const pack* weight, pack* first, pack* second) noexcept nogil:
@@ -92,7 +130,7 @@ cdef vectorised add_moments(Row* row, const pack* weight, pack* first, pack* sec
             target[row.index[b]] += weighted * row.d[b]
         if a < row.m:
             for b in range(a + 1):
-                target[row.index[b]] += weight[0] * row.C[a * p + b]
+                target[row.index[b]] += weight[0] * row.C[a * row.m + b]
 
 
 def expected_sums(
@@ -103,7 +141,7 @@ def expected_sums(
 
     Off the diagonal, the second sum is `second` plus its transpose.
     """
-    cdef _Room room = _Room(Z.shape[1])
+    cdef _Room room = _Room(means, precisions)
     cdef Row* row = &room.row
     cdef Py_ssize_t g, i
     with nogil:
@@ -111,13 +149,7 @@ def expected_sums(
             for i in range(Z.shape[0]):
                 if not any_weight(&weights[i, g, 0]):
                     continue
-                read_row(row, &Z[i, 0])
-                begin(
-                    row, &Z[i, 0], <const pack*>&means[g, 0, 0],
-                    <const pack*>&precisions[g, 0, 0, 0],
-                )
-                backward(row, row.d)
-                invert(row)
+                condition(row, &Z[i, 0], room.mean(g), room.precision(g))
                 add_moments(
                     row, <const pack*>&weights[i, g, 0], <pack*>&first[g, 0, 0],
                     <pack*>&second[g, 0, 0, 0],
@@ -163,7 +195,7 @@ def moments(
 
     x is z mapped through its column's `values`, which lie at even steps from -reach to reach.
     """
-    cdef _Room room = _Room(Z.shape[1])
+    cdef _Room room = _Room(means, precisions)
     cdef Row* row = &room.row
     cdef float[:, :, ::1] kept = np.zeros((2, row.p, WIDTH), np.float32)
     cdef Py_ssize_t g, i, a, j, lane, size = values.shape[1]
@@ -176,18 +208,12 @@ def moments(
                 weight = &weights[i, g, 0]
                 if not any_weight(weight):
                     continue
-                read_row(row, &Z[i, 0])
-                begin(
-                    row, &Z[i, 0], <const pack*>&means[g, 0, 0],
-                    <const pack*>&precisions[g, 0, 0, 0],
-                )
-                backward(row, row.d)
-                invert(row)
+                condition(row, &Z[i, 0], room.mean(g), room.precision(g))
                 for lane in range(WIDTH):
                     for a in range(row.m if weight[lane] > 0 else 0):
                         j = row.index[a]
                         centre = means[g, j, lane] + lanes(&row.d[a])[lane]
-                        spread = sqrt(lanes(&row.C[a * (row.p + 1)])[lane])
+                        spread = sqrt(lanes(&row.C[a * (row.m + 1)])[lane])
                         x, variance = transformed(
                             &values[j, 0], size, (centre + reach) * gain, spread * gain
                         )
@@ -208,16 +234,15 @@ def draw(
     const Py_ssize_t[::1] components, const double[:, ::1] noise,
 ):
     """Fill each row from its component: z_M = E[z_M | z_O] + L'^-1 D^-1/2 noise"""
-    cdef _Room room = _Room(Z.shape[1])
+    cdef _Room room = _Room(means, precisions)
     cdef Row* row = &room.row
     cdef Py_ssize_t g, i, a, lane
     with nogil:
         for i in range(Z.shape[0]):
             g, lane = components[i] // WIDTH, components[i] % WIDTH
-            read_row(row, &Z[i, 0])
-            begin(row, &Z[i, 0], <const pack*>&means[g, 0, 0], <const pack*>&precisions[g, 0, 0, 0])
+            begin(row, &Z[i, 0], room.mean(g), room.precision(g))
             for a in range(row.m):
-                lanes(&row.d[a])[lane] += noise[i, a] / sqrt(lanes(&row.L[a * (row.p + 1)])[lane])
+                lanes(&row.d[a])[lane] += noise[i, a] / sqrt(lanes(&row.L[a * (row.m + 1)])[lane])
             backward(row, row.d)
             for a in range(row.m):
                 Z[i, row.index[a]] = means[g, row.index[a], lane] + lanes(&row.d[a])[lane]

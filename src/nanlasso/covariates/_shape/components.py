@@ -37,9 +37,9 @@ class Components:
     def starts(self) -> Indices:
         return np.cumsum(self.sizes) - self.sizes
 
-    def totals(self, values: np.ndarray, reduce: np.ufunc = np.add) -> np.ndarray:
-        """For each component along the last axis, the total of its mixture."""
-        return np.repeat(reduce.reduceat(values, self.starts, axis=-1), self.sizes, axis=-1)
+    def totals(self, values: np.ndarray) -> np.ndarray:
+        """For each component, the total of its mixture."""
+        return np.repeat(np.add.reduceat(values, self.starts), self.sizes)
 
     @cached_property
     def _packs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -53,11 +53,13 @@ class Components:
     def responsibilities(self, Z: Array) -> np.ndarray:
         """P(component | observed entries) within each mixture: rows x components."""
         deviances = np.empty((len(Z), len(self._packs[0]), kernel.LANES), np.float32)
-        kernel.deviances(Z, *self._packs, deviances)
+        pivots = np.empty(deviances.shape)
+        kernel.deviances(Z, *self._packs, deviances, pivots)
+        deviances -= np.log(pivots, out=pivots)
         logs = self._offsets - deviances.reshape(len(Z), -1)[:, : len(self.shares)] / 2
         # The cut is subtracted, so that imputations are continuous in the observed entries.
-        odds = np.maximum(np.exp(logs - self.totals(logs, np.maximum)) - np.float32(NEGLIGIBLE), 0)
-        return odds / self.totals(odds)
+        kernel.normalise(logs, self.sizes.astype(np.intp), NEGLIGIBLE)
+        return logs
 
     def expected_sums(self, Z: Array, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each component's weighted sums of E[d] and E[d d'], for d = z - its mean."""

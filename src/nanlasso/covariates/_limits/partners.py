@@ -145,9 +145,11 @@ class _Pairs:
 
 def _positions(X: Array) -> Array:
     """Each value's rank in its column over 1 more than their number, with ties averaged."""
-    ranks = np.empty(X.shape)
-    for x, order, out in zip(X.T, np.argsort(X.T, axis=1), ranks.T, strict=True):
-        known = x[order]
-        out[order] = (known.searchsorted(known) + known.searchsorted(known, "right") + 1) / 2
-    missing = np.isnan(X)
-    return np.where(missing, np.nan, ranks / (len(X) + 1 - missing.sum(axis=0)))
+    columns = np.fmin(X.T, np.inf, order="C")  # NaN would keep numpy from its vectorised sort
+    counts, ranks = np.count_nonzero(columns < np.inf, axis=1), np.full(columns.shape, np.nan)
+    for x, order, count, out in zip(columns, np.argsort(columns), counts, ranks, strict=True):
+        known = x[order[:count]]
+        ends = np.concatenate([[0], np.flatnonzero(known[1:] > known[:-1]) + 1, [count]])
+        middles = (ends[:-1] + ends[1:] + 1) / (2 * (count + 1))
+        out[order[:count]] = middles.repeat(ends[1:] - ends[:-1])
+    return ranks.T

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._util.rows import random_rows
+from .._util.threads import even_blocks, parallel_map
 from .._util.types import Array, Indices, Mask
 
 # A value's distance is to the nearest of the rest, and is measured in the rest's range.
@@ -108,9 +109,17 @@ def strays_outside(column: np.ndarray, j: int, low: float, high: float) -> list[
 
 def _suspects(X: np.ndarray, count: Array, low: Array, high: Array, far: float) -> Indices:
     """Columns that may have strays. A sample can only overstate a distance over a range."""
-    sample = np.array(
-        random_rows(X, max(SAMPLE_ROWS, len(X) // SAMPLE_ROWS)).T, np.float64, order="C"
+    rows = random_rows(X, max(SAMPLE_ROWS, len(X) // SAMPLE_ROWS))
+    marks = parallel_map(
+        lambda part: _has_far_end(rows[:, part], low[part], high[part], far),
+        even_blocks(X.shape[1], len(rows)),
     )
+    return np.flatnonzero(np.concatenate(marks) & (count >= FEWEST_VALUES) & (low < high))
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _has_far_end(rows: np.ndarray, low: Array, high: Array, far: float) -> Mask:
+    sample = np.array(rows.T, np.float64, order="C")
     sample.sort(axis=1)
     seen = np.count_nonzero(sample == sample, axis=1)
     distinct = 1 + np.count_nonzero(sample[:, 1:] > sample[:, :-1], axis=1)
@@ -128,7 +137,7 @@ def _suspects(X: np.ndarray, count: Array, low: Array, high: Array, far: float) 
         )
         suspect |= _is_code(end, DISTINCTIVE_CODES)
         suspect |= _is_code(end) & ((others >= 4) | ((others >= 2) & (distance > 1)))
-    return np.flatnonzero(suspect & (count >= FEWEST_VALUES) & (low < high))
+    return np.asarray(suspect)
 
 
 def _count_strays(values: Array, counts: Indices, sign: int, far: float) -> int:

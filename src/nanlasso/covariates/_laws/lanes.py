@@ -63,7 +63,7 @@ def inverse_diagonal(precision: "csr_array") -> Array | None:
     for part in row_blocks(len(out), 1, LANES * max(1, MOST_ENTRIES // 8 // work)):
         checkpoint()
         # The error in e'K^-1 e goes as the square of the residual.
-        relaxation.inverse_diagonal(*system, 1e-4, MOST_STEPS, part.start, out[part])
+        relaxation.inverse_diagonal(*system, 2e-3, MOST_STEPS, part.start, out[part])
         if np.isnan(out[part]).any():
             return None
     return out

@@ -8,7 +8,8 @@ from .._laws.low_rank import EXACT_RANK, LowRankLaw
 from .sample import Training
 
 #: Exact conditional variances are worked out for as many rows as this much arithmetic allows.
-VARIANCE_FLOPS = 3e7
+#: Fetching an entry counts as the second amount.
+VARIANCE_FLOPS, ENTRY_FLOPS = 3e7, 500
 #: A departure from the law's own variances counts in full only well past this many standard errors.
 DOUBT = 1.5
 
@@ -45,7 +46,9 @@ def _variances(training: Training, law: Law) -> Array:
     size = np.count_nonzero(training.missing) / training.n + 1
     rank = min(len(law.V), EXACT_RANK) if isinstance(law, LowRankLaw) else size
     # Where entries go missing together the rows differ widely, and a few could not stand for all.
-    n_rows = max(int(VARIANCE_FLOPS / (size * rank**2)), 100 if training.clustered else 1)
+    n_rows = max(
+        int(VARIANCE_FLOPS / (size * (rank**2 + ENTRY_FLOPS))), 100 if training.clustered else 1
+    )
     chosen = np.unique(rows[:: -(-len(rows) // n_rows)])
     known = np.isin(rows, chosen, kind="table")
     exact = law.variances(training.missing[chosen])[

@@ -5,7 +5,8 @@ the root of that loss, as a fraction of mean fill's, so 1 - error^2 is the share
 
 1. Two pilots estimate the error of imputing from one partner column, and from the next columns.
 2. `Factor` is tried, and `Dense` unless it is costly and the structure is not broad.
-3. `AR1` and `Graph` are tried if their pilots come near the best error so far.
+3. `AR1` and `Graph` are tried if their pilots come near the best error so far. `Graph` is not
+   if `AR1` leaves nothing to explain.
 4. The lowest error wins, and in a near tie the simpler model. It must clearly beat mean fill.
 5. It is averaged with a second model if that clearly helps (Bates and Granger 1969).
 """
@@ -17,6 +18,7 @@ from .._training.dense_sweeps import DenseSweeps
 from .._training.factor import FactorTrainer
 from .._training.sample import Training
 from .entries import Entry, average, best_share, in_order, mean_fill, trained
+from .innovations import chain_suffices
 from .pilots import chain_error, partner_error
 
 #: A more elaborate model must lower the error by this share, which 5,000 entries can just resolve.
@@ -81,7 +83,10 @@ def _entries(training: Training) -> tuple[list[Entry], Entry | None]:
         dense.search()
         general = trained(dense)
         if training.entries_per_column > AMPLE[training.n * training.p**2 > COSTLY_EM] * training.p:
-            return [general], general
+            # A chain is no more accurate here, but imputes a long table sooner.
+            if training.informative or _chain_pilot(training) >= general.error:
+                return [general], general
+            return [in_order(training, AR1(), training.in_given_order()), general], general
     partner = partner_error(training.visible, training.rate)
     broad = _broad_entries(training, general, partner)
     return _sparse_entries(training, partner, broad) + broad, general
@@ -118,17 +123,23 @@ def _dense_is_promising(factor: FactorTrainer, partner: float) -> bool:
 def _sparse_entries(training: Training, partner: float, broad: list[Entry]) -> list[Entry]:
     """`AR1` and `Graph`."""
     rival = min([1.0, *(entry.error for entry in broad)])
-    chain = chain_error(training.visible, training.columns)
+    chain = _chain_pilot(training)
     ordered = chain < 1 - BETTER and _explains(chain, ORDERED, rival) and chain < partner
     near = partner < min(NEAR * rival, 1 - BETTER) and _explains(partner, NEAR_SHARE, rival)
     if not (ordered or near):
         return []
     table = training.in_given_order()
-    entries = [in_order(training, AR1(), table)] if ordered else []
+    entries = [in_order(training, model := AR1(), table)] if ordered else []
+    if ordered and chain_suffices(table, model.correlation or 0.0, BETTER):
+        return entries
     local = ordered and training.n >= LOCAL_ROWS and _explains(entries[0].error, LOCAL, rival)
     if (near or local) and training.p <= MOST_GRAPH_COLUMNS:
         entries.append(in_order(training, Graph(), table))
     return entries
+
+
+def _chain_pilot(training: Training) -> float:
+    return chain_error(training.visible, training.columns)
 
 
 def _explains(error: float, share: float, rival: float) -> bool:

@@ -32,7 +32,7 @@ def partner_error(Z: np.ndarray, rate: Array) -> float:
     picks = weights.searchsorted((np.arange(PILOT_COLUMNS) + 0.5) / PILOT_COLUMNS * weights[-1])
     targets, repeats = np.unique(picks, return_counts=True)
     (first, _), (second, available) = parallel_map(
-        lambda k: _correlations(Z[k::step], targets), (0, step // 2)
+        lambda k: correlations(Z[k::step], targets), (0, step // 2)
     )
     first[np.arange(len(targets)), targets] = 0
     strength = np.abs(first) * (available > 0.05)
@@ -48,7 +48,7 @@ def partner_error(Z: np.ndarray, rate: Array) -> float:
     return float(np.sqrt(max(1 - explained, 0)))
 
 
-def _correlations(Z: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def correlations(Z: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each target's correlation with each column, and the share of its rows that have both."""
     values, seen = without_gaps(Z, 4), (~np.isnan(Z)).astype(Z.dtype)
     own, own_seen = values[:, targets].T, seen[:, targets].T

@@ -46,7 +46,8 @@ class Design:
         values = self.table.values.copy()
         values[:, columns] = np.nan
         table = replace(self.table, values=values)
-        X = self.units.apply(self.model.given(table).mean())
+        X, changed = self.X.copy(), np.flatnonzero(~self.missing[:, columns].all(axis=1))
+        X[changed] = self.units.apply(self.model.given(table.rows(changed)).mean())
         return replace(self, table=table, X=X, deviations=())
 
     def with_deviations(self, count: int, rng: np.random.Generator) -> "Design":

@@ -5,7 +5,7 @@ a sparse regression of its own, and chooses among draws of each row (Rubin, 1988
 """
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,8 +27,8 @@ from .first_fit import first_fit
 from .matching import Kinds
 from .pilot import Pilot
 
-#: y chooses among this many draws, times the square of the factor by which it narrows the linear
-#: predictor's variance, and at most the second.
+#: y chooses among at most this many draws, times the square of the factor by which it narrows the linear
+#: predictor's variance, and never more than the second.
 CANDIDATES, MOST_CANDIDATES = 8, 64
 
 
@@ -63,20 +63,30 @@ class Outcome:
         return cls(design, pilot, data.usable, found.depends_on_y, influence, count)
 
     def draw(self, rows: Conditional, rng: np.random.Generator) -> Array:
-        """Each row's draw is picked in proportion to y's likelihood, under drawn coefficients."""
+        """Each row's draw is picked in proportion to y's likelihood, under drawn coefficients.
+
+        That is by rejection, and for a row whose candidates are all rejected, by their weights.
+        """
         support, units = self.pilot.support, self.design.units
         coef = self.pilot.coef[support] + rng.standard_normal(len(self.influence)) @ self.influence
-        positions = np.flatnonzero(self.usable)
-        drawn, best = rows.draw(rng), np.full(len(positions), -np.inf)
+        positions, drawn = np.flatnonzero(self.usable), rows.draw(rng)
+        waiting = np.flatnonzero(self.design.missing[:, support].any(axis=1))
+        eta, best = np.zeros(len(positions)), np.full(len(positions), -np.inf)
         for k in range(self.n_candidates):
+            if len(at := positions[waiting]) == 0:
+                break
             checkpoint()
-            candidate = rows.draw(rng) if k else drawn
-            values = candidate[np.ix_(positions, support)] - units.centre[support]
-            keys = self.pilot.equations.likelihood.log_density(values * units.gain[support] @ coef)
-            # The largest of the log weights plus Gumbel noise is a draw by those weights.
-            keys += rng.gumbel(size=len(keys))
-            better, best = positions[keys > best], np.fmax(keys, best)
-            drawn[better] = candidate[better]
+            candidate = replace(rows, table=rows.table.rows(at)).draw(rng) if k else drawn[at]
+            eta[waiting] = (
+                (candidate[:, support] - units.centre[support]) * units.gain[support] @ coef
+            )
+            logs = self.pilot.equations.likelihood.log_density(eta)[waiting]
+            accepted = logs > -rng.exponential(size=len(at))
+            # A rejected candidate's weight is its odds of acceptance. The largest of the log
+            # weights plus Gumbel noise is a draw by those weights.
+            keys = logs - np.log(-np.expm1(np.minimum(logs, -1e-12))) + rng.gumbel(size=len(at))
+            better, best[waiting] = accepted | (keys > best[waiting]), np.fmax(keys, best[waiting])
+            drawn[at[better]], waiting = candidate[better], waiting[~accepted]
         return drawn
 
 

@@ -85,10 +85,10 @@ class Likelihood:
         return Terms(*(self.weights * part for part in parts))
 
     def log_density(self, m: Array) -> Array:
-        """log p(y | the whole row), up to a term in y alone."""
+        """log p(y | the whole row), less its greatest value over all rows of X."""
         eta = m + self.offset + self.base
         if self.family.name == "cox":
-            return self.y[:, 1] * eta - self.family.mean(eta)
+            return self.y[:, 1] * (eta + 1) - self.family.mean(eta)
         return -self.family.row_deviance(self.y, eta) / (2 * self.noise)
 
     def refitted(self, m: Array, q: Array) -> "Likelihood":

@@ -16,8 +16,9 @@ from ._graphs.sample import Sample
 from ._graphs.search import Proposer
 from ._laws.sparse import SparseLaw
 
-#: Rows are solved to this relative residual, which is far below the error of the estimate.
-TOLERANCE = 1e-6
+#: Rows are solved to this relative residual, or to the second under a precision with this many
+#: entries. Both are far below the error of the estimate.
+TOLERANCE, LOOSE_TOLERANCE, LARGE = 1e-6, 1e-3, 1 << 18
 
 
 class Graph(CovariateModel):
@@ -87,7 +88,8 @@ class Graph(CovariateModel):
         mean, scale = moments.mean.copy(), moments.scale.copy()
         mean[columns] += scale[columns] * shift
         scale[columns] *= stretch
-        return FittedGaussian(mean, scale, SparseLaw(precision, TOLERANCE), columns)
+        law = SparseLaw(precision, TOLERANCE if precision.nnz < LARGE else LOOSE_TOLERANCE)
+        return FittedGaussian(mean, scale, law, columns)
 
     def _proposer(self, sample: Sample, columns: np.ndarray) -> Propose:
         if self._given:

@@ -21,6 +21,8 @@ TOLERANCE, LOOSE_TOLERANCE = 1e-4, 2e-3
 #: Past it they would cost over four times its means, and are approximated.
 EXACT_RANK = 60
 WEIGHT_STEPS = 12
+#: BLAS multiplies a block of fewer rows at half the speed.
+FEWEST_ROWS = 24
 
 
 class LowRankLaw(Law):
@@ -68,7 +70,8 @@ class LowRankLaw(Law):
     @property
     def block_entries(self) -> int:
         """Enough rows that a product with a large V is not limited by reading it."""
-        return max(BLOCK_ENTRIES, min(self.V.size // 4, 16 * BLOCK_ENTRIES))
+        rows = max(len(self.V) // 4, FEWEST_ROWS)
+        return int(np.clip(rows * self.n_features, BLOCK_ENTRIES, 16 * BLOCK_ENTRIES))
 
     @cached_property
     def _loadings(self) -> Array:
@@ -148,6 +151,13 @@ class LowRankLaw(Law):
         product = Z * self.inverse_noise
         product -= Z.dot(self.V.T) @ self.V
         return product
+
+    def scores(self, Z: Array, rows: np.ndarray, columns: np.ndarray) -> Array:
+        if len(rows) * len(self.V) > Z.size:
+            return super().scores(Z, rows, columns)
+        T = Z.astype(self.V.dtype, copy=False).dot(self.V.T)
+        explained = np.einsum("ik,ki->i", T[rows], self.V.take(columns, axis=1))
+        return Z[rows, columns] * self.inverse_noise[columns] - explained
 
     def precision_diagonal(self) -> Array:
         return self._diagonal

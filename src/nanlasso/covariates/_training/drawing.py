@@ -55,10 +55,10 @@ def sorted_sample(
     the order in which they came.
     """
     n, p, index = len(X), len(varying), subset(varying, X.shape[1])
-    Z = np.empty((n, p), np.float32 if n * p * min(n, p) > SINGLE_FLOPS else np.float64)
+    dtype = np.dtype(np.float32 if n * p * min(n, p) > SINGLE_FLOPS else np.float64)
 
     def read(part: slice) -> tuple[Array, Array]:
-        Z[part] = size = standardised(X[part], moments.mean, moments.scale, index)
+        size = standardised(X[part], moments.mean, moments.scale, index)
         np.fmax(np.abs(size, out=size), -1, out=size)
         row_keys = size.sum(axis=1)
         return row_keys, row_keys**2 @ size  # unsquared, two columns would tie
@@ -70,5 +70,10 @@ def sorted_sample(
     rows = np.argsort(row_keys.astype(np.float32), kind="stable")
     rows = rows[row_keys[rows] > -p]
     order = np.argsort(column_keys.astype(np.float32), kind="stable")
-    table = by_blocks((len(rows), p), Z.dtype, lambda part: Z[rows[part]].take(order, axis=1))
-    return table, rows, varying[order]
+    columns = varying[order]
+    table = by_blocks(
+        (len(rows), p),
+        dtype,
+        lambda part: standardised(X[rows[part]], moments.mean, moments.scale, columns),
+    )
+    return table, rows, columns

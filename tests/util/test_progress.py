@@ -1,5 +1,6 @@
 import pytest
 
+import nanlasso
 from nanlasso._util.progress import progress_map, show_progress, track
 from nanlasso._util.threads import use_threads
 
@@ -18,3 +19,16 @@ def test_the_tasks_of_a_map_show_no_bars(capsys, n_threads):
     with use_threads(n_threads), show_progress(True):
         assert progress_map(lambda n: sum(track(range(n), "rounds")), [3, 4], "folds") == [3, 6]
     assert "rounds" not in capsys.readouterr().err
+
+
+def test_fit_and_impute_show_each_stage(capsys):
+    data = nanlasso.simulate.regression(200, nanlasso.simulate.factor(60))
+    nanlasso.impute(data.X)
+    assert not capsys.readouterr().err
+    nanlasso.impute(data.X, progress=True)
+    shown = capsys.readouterr().err
+    assert "covariate model" in shown
+    assert "imputation" in shown
+    nanlasso.fit(data.X, data.y, progress=True)
+    shown = capsys.readouterr().err
+    assert all(stage in shown for stage in ("covariate model", "imputation", "cross-validation"))

@@ -114,7 +114,7 @@ def _dense(
     if observed.count.min() == len(values):
         X = by_blocks(values.shape, np.dtype(np.float64), lambda rows: values[rows])
     else:
-        X = model.given(table).mean()
+        X = model.given(table).mean("imputation")
     # A column with one observed value need not be constant once it is completed.
     low, high = observed.low, observed.high
     width = np.abs(low) * (low == high)

@@ -10,7 +10,8 @@ import numpy as np
 
 from .._inputs.parsed import Table
 from .._util.moments import Moments
-from .._util.threads import even_blocks, parallel_map, row_blocks
+from .._util.progress import progress_map
+from .._util.threads import even_blocks, row_blocks
 from .._util.types import Array, Indices
 from ..covariates._base import CovariateModel
 from .samples import GramSample, RowSample
@@ -61,7 +62,8 @@ def fold_products(sample: RowSample, folds: Indices, n_folds: int) -> list[GramS
     # The matrices of all the stretches take no more room than a quarter of the table.
     count = int(np.clip(n // (4 * n_folds * p), 1, STRETCHES))
     stretches = even_blocks(n, 1, -(-n // count)) or [slice(0, 0)]
-    return [GramSample.total(parts) for parts in zip(*parallel_map(add_up, stretches), strict=True)]
+    totals = progress_map(add_up, stretches, "imputation")
+    return [GramSample.total(parts) for parts in zip(*totals, strict=True)]
 
 
 def _completed_moments(parts: list[GramSample], draft: Units) -> tuple[Array, Array, float]:

@@ -33,9 +33,14 @@ def track(items: Iterable[Item], label: str) -> Iterable[Item]:
     return tqdm(items, desc=label, leave=False)
 
 
-def progress_map(task: Callable[[Item], Result], items: Iterable[Item], label: str) -> list[Result]:
-    """`parallel_map`, with a bar that counts the finished items. The tasks show none."""
-    if not _wanted():
+def progress_map(
+    task: Callable[[Item], Result], items: Iterable[Item], label: str | None
+) -> list[Result]:
+    """`parallel_map`, with a bar that counts the finished items, if it has a label.
+
+    The tasks show none.
+    """
+    if not (label and _wanted()):
         return parallel_map(task, items)
     from tqdm.auto import tqdm
 

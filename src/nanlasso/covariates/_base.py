@@ -157,7 +157,7 @@ class CovariateModel(ABC):
 
     def impute(self, X: TableLike, *, n_threads: int | None = None) -> Any:
         """A copy of X with each missing entry replaced by its conditional mean."""
-        return self._on_table(Conditional.mean, write_table, X, n_threads)
+        return self._on_table(_completed, write_table, X, n_threads)
 
     def conditional_std(self, X: TableLike, *, n_threads: int | None = None) -> Any:
         """A table like X of conditional standard deviations, with 0 at the observed entries."""
@@ -182,7 +182,7 @@ class CovariateModel(ABC):
         table = Table.read(X, Schema(n_features) if is_row else self.schema)
         with use_threads(n_threads, table.values.size):
             findings, out = review_new_rows(table), method(self.given(table))
-            if method is Conditional.mean and self._learns:
+            if method is _completed and self._learns:
                 findings += without_empty(out, table, self.censored_columns)
         report(findings)
         return write(out, table.schema, X)
@@ -216,6 +216,10 @@ class CovariateModel(ABC):
         if self.distribution is None:
             raise ValueError(f"This {type(self).__name__} model is not fitted: call fit(X) first.")
         return self.distribution
+
+
+def _completed(rows: Conditional) -> Array:
+    return rows.mean("imputation")
 
 
 def _brief(value: Any) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._inputs.encoding import as_probabilities
 from .._inputs.parsed import Table
+from .._util.progress import progress_map
 from .._util.threads import parallel_map
 from .._util.types import Array
 from ._fitted.base import Distribution
@@ -25,11 +26,13 @@ class Conditional:
         if ours != theirs:
             raise ValueError(f"X has {ours} columns, but the model has {theirs}.")
 
-    def mean(self) -> Array:
-        """The completed table, as a new C-ordered float64 array."""
+    def mean(self, stage: str | None = None) -> Array:
+        """The completed table, as a new C-ordered float64 array. A `stage` shows its progress."""
         table, out = self.table, np.empty(self.table.values.shape)
         blocks = self.distribution.blocks(len(table))
-        parallel_map(lambda rows: self.distribution.impute(table.rows(rows), out[rows]), blocks)
+        progress_map(
+            lambda rows: self.distribution.impute(table.rows(rows), out[rows]), blocks, stage
+        )
         if table.schema.categories:
             as_probabilities(out, table.values, table.schema)
         return out

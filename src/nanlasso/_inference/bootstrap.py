@@ -27,8 +27,8 @@ from .first_fit import first_fit
 from .matching import Kinds
 from .pilot import Pilot
 
-#: y chooses among at most this many draws, times the square of the factor by which it narrows the linear
-#: predictor's variance, and never more than the second.
+#: y chooses among at most this many draws, times the square of the factor by which it narrows the
+#: linear predictor's variance, and never more than the second.
 CANDIDATES, MOST_CANDIDATES = 8, 64
 
 

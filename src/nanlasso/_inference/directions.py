@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._solver.problem import Gram, Problem, Settings
-from .._util.linalg import cross_product
+from .._util.linalg import cross_product, product
 from .._util.progress import progress_map
+from .._util.rows import by_blocks
 from .._util.threads import checkpoint, row_blocks
 from .._util.types import Array, Indices, Mask
 from .design import Design
@@ -54,7 +55,10 @@ class Directions:
     unidentified: Mask
 
     def of(self, rows: Array) -> Array:
-        return np.ascontiguousarray(rows @ self.matrix)
+        if isinstance(self.matrix, np.ndarray):
+            return product(rows, self.matrix)
+        shape = len(rows), len(self.targets)
+        return by_blocks(shape, np.dtype(np.float64), lambda some: rows[some] @ self.matrix)
 
     def of_observed(self, design: Design) -> Array:
         """With 0 where the target is missing: there, only the model tells it from the others."""
@@ -123,7 +127,7 @@ class _Search:
             checkpoint()
             theta, left = np.zeros(self.A.shape[1]), 0.0
             if j in self.support:
-                left = self._for_member(j, theta)
+                left = self._for_member(j, gram, theta)
             elif self._norms[j] ** 2 > DEPENDENT:
                 left = self._for_other(j, gram, None if likeness is None else likeness[k], theta)
             used = np.flatnonzero(theta)
@@ -149,7 +153,7 @@ class _Search:
         theta[self.support] = -self.slopes[:, columns] @ theta[columns]
         return float(left * self._norms[j] ** 2)
 
-    def _for_member(self, j: int, theta: Array) -> float:
+    def _for_member(self, j: int, gram: Array | None, theta: Array) -> float:
         """The other members alone are partialled out, so the free columns keep their part in j."""
         place = int(np.searchsorted(self.support, j))
         if (precision := self.inverse[place, place]) <= 0:
@@ -157,12 +161,22 @@ class _Search:
         theta[self.support] = alone = self.inverse[place] / precision
         if len(self.free) == 0:
             return float(1 / precision)
-        own, size, shares = self.A @ theta, precision**-0.5, self.slopes[place, self.free]
+        size, shares = precision**-0.5, self.slopes[place, self.free]
         norms = np.hypot(self._norms[self.free], size * shares)
-        others = self.rest * (self._norms[self.free] / norms) + np.outer(own, shares / norms)
-        own /= size
-        problem = Problem.on_data(others, own, None, False, Settings(tol=TOL))
-        coef, left = self._fit(problem, own @ others, len(own))
+        # A free column is then `kept` times its rest, plus `along` times j's own part. That part is
+        # orthogonal to all the rests, so one more row can stand for it.
+        kept, along, n = self._norms[self.free] / norms, size * shares / norms, len(self.A)
+        if gram is not None and len(gram) <= n:
+            products = Gram(
+                gram * np.outer(kept, kept) + np.outer(along, along), along, 1.0, 1.0, n
+            )
+            coef, left = self._fit(Problem.on_gram(products, Settings(tol=TOL)), along)
+        else:
+            others, own = np.empty((n + 1, len(kept))), np.eye(1, n + 1, n)[0]
+            np.multiply(self.rest, kept, out=others[:n])
+            others[n] = along
+            problem = Problem.on_data(others, own, None, False, Settings(tol=TOL))
+            coef, left = self._fit(problem, along, n + 1)
         theta[self.free] = weights = -coef * size / norms
         theta[self.support] += alone * (shares @ weights) - self.slopes[:, self.free] @ weights
         return float(left / precision)

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._solver.risk_sets import RiskSets
+from .._util.threads import even_blocks, parallel_map
 from .._util.types import Array, Indices
 from .likelihood import MOST_STEPS, TINY, Likelihood, Terms
 
@@ -76,7 +78,9 @@ class Equations:
             pull += terms.cross[:, None] * parts[1]
         scores = np.zeros(pull.shape)
         if self.likelihood.family.name == "cox":
-            shift, scores = self._baseline_response(pull)
+            sets, blocks = self.likelihood.risk_sets(terms), even_blocks(*pull.T.shape)
+            found = parallel_map(lambda some: self._baseline_response(sets, pull[:, some]), blocks)
+            shift, scores = map(np.hstack, zip(*found, strict=True)) if found else (0.0, scores)
         elif self.likelihood.family.name == "gaussian" and len(parts) > 1:
             # The noise is to the spread what the intercept is to the mean.
             sums = terms.curvature.sum(), terms.cross.sum(), terms.spread_curvature.sum()
@@ -95,13 +99,13 @@ class Equations:
         """A row for each direction, and a column for each of X's."""
         return np.sum([a.T @ b for a, b in zip(instruments.parts, self.slopes, strict=True)], 0)
 
-    def _baseline_response(self, pull: Array) -> tuple[Array, Array]:
+    def _baseline_response(self, sets: RiskSets, pull: Array) -> tuple[Array, Array]:
         """The change in each row's log cumulative hazard, and the rest of the baseline's score.
 
         The log hazard moves by the risk set's mean of z = (pull + lost shift) / expected, where
         `lost` is the curvature that the frailty takes. With none, this is Cox's own centring.
         """
-        terms, sets = self.terms, self.likelihood.risk_sets(self.terms)
+        terms = self.terms
         expected = terms.complete_curvature[:, None] + TINY
         lost = expected - terms.curvature[:, None]
         shift = np.zeros(pull.shape)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._util.linalg import cross_product, product
 from .._util.progress import track
 from .._util.types import Array, Indices, Mask
 from .design import Design
@@ -57,11 +58,12 @@ def corrections(
                 errors -= link * seen.terms.score
                 basis = np.column_stack([basis, seen.terms.score / weights])
             shares = weights * ~lacks / (weights @ ~lacks)
-            start = (stand_ins - shares @ stand_ins) * (shares * pulls[lacks].sum())[:, None]
-            totals = (basis[lacks] * pulls[lacks]).T @ Z[lacks]
-            G = pilot.coef[k] * _balanced(start, basis * ~lacks[:, None], totals)
+            G = stand_ins - shares @ stand_ins
+            G *= (pilot.coef[k] * pulls[lacks].sum() * shares)[:, None]
+            totals = pilot.coef[k] * product((basis[lacks] * pulls[lacks]).T, Z[lacks])
+            _balance(G, basis * ~lacks[:, None], totals)
             slopes = None if seen is None else (link[:, None] * G, seen.slopes[0])
-            yield Correction(-errors[:, None] * G, slopes)
+            yield Correction(np.multiply(G, -errors[:, None], out=G), slopes)
 
 
 def _basis(blind: Design, lacks: Mask, hidden: Indices) -> Array:
@@ -96,11 +98,12 @@ def _passes(design: Design, pilot: Pilot) -> list[list[tuple[Indices, Indices]]]
     return [groups[k::MOST_PASSES] for k in range(min(len(groups), MOST_PASSES))]
 
 
-def _balanced(start: Array, basis: Array, totals: Array) -> Array:
-    """The nearest weights to `start` under which the basis sums to `totals` (Deville and Saerndal,
-    1992). Where no row like the missing ones has the column, they extrapolate, and grow."""
-    gram = basis.T @ basis
+def _balance(weights: Array, basis: Array, totals: Array) -> None:
+    """Move the weights least, so that the basis sums to `totals` (Deville and Saerndal, 1992).
+
+    Where no row like the missing ones has the column, they extrapolate, and grow.
+    """
+    gram = cross_product(basis)
     gram[np.diag_indices(len(gram))] *= 1 + 1e-6
-    return start + basis @ (
-        np.linalg.pinv(gram, 1e-12, hermitian=True) @ (totals - basis.T @ start)
-    )
+    inverse = np.linalg.pinv(gram, 1e-12, hermitian=True)
+    weights += product(basis, inverse @ (totals - product(basis.T, weights)))

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._kernels.gaussian import families, gibbs
 from ..._util.progress import track
-from ..._util.threads import even_blocks, parallel_map, stop_byte
+from ..._util.threads import BLOCK_ENTRIES, even_blocks, parallel_map, stop_byte
 from ..._util.types import Array, Mask
 from .._laws.sparse import SparseLaw
 from .._training.em import TOLERANCE, e_step_for, settle
@@ -144,13 +144,22 @@ class _Chain:
     def average(self, parents: Candidates, steps: int) -> tuple[Array, Array, Regressions]:
         """The means, the variances and the fit on all rows, averaged to damp the draws' noise."""
         Z = self.sample.Z
+
+        def power_sums(part: slice) -> list[np.ndarray]:
+            block = Z[part]
+            return [block @ np.ones(Z.shape[1], np.float32), np.einsum("ij,ij->i", block, block)]
+
         fits: list[Regressions] = []
         sums = []
         for _ in range(steps):
             if fits:
                 self.redraw(fits[-1])
             fits.append(self.regress(parents, None))
-            sums.append([Z @ np.ones(Z.shape[1], np.float32), np.einsum("ij,ij->i", Z, Z)])
+            sums.append(
+                np.hstack(
+                    parallel_map(power_sums, even_blocks(len(Z), Z.shape[1], 4 * BLOCK_ENTRIES))
+                )
+            )
         coef = np.mean([fit.coef for fit in fits], axis=0)
         noise = np.mean([fit.noise for fit in fits], axis=0)
         mean, square = np.mean(sums, axis=0, dtype=np.float64) / Z.shape[1]

@@ -64,7 +64,7 @@ def choose_hidden(missing: Mask, rate: Array, groups: Indices) -> Mask:
 def _companions(missing: Mask, seeds: np.ndarray, rate: Array) -> tuple[np.ndarray, np.ndarray]:
     """Which seeds go missing together with other columns, and for each a row that marks them."""
     sample = missing[:: -(-len(missing) // PATTERN_ROWS)]
-    n, count = len(sample), sample.sum(axis=0)
+    n, count = len(sample), sample.view(np.uint8).sum(axis=0, dtype=np.uint16)
     if not rate.any():
         return seeds[:0], np.zeros((0, len(rate)), dtype=np.float32)
     pattern = sample - (count / n).astype(np.float32)

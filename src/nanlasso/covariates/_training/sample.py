@@ -16,6 +16,7 @@ from .._fitted.base import Distribution
 from .._fitted.gaussian import FittedGaussian
 from .._independent import IndependentLaw
 from .._laws.base import Law, without_gaps
+from .._laws.patterns import row_counts
 from .._outliers.screen import screen
 from .dependence import driving
 from .drawing import MOST_ENTRIES, predictive_moments, sample_size, sorted_sample
@@ -68,7 +69,7 @@ class Training:
 
         The rows' counts of them then vary far more than if they were independent.
         """
-        return bool(np.count_nonzero(self.gaps, axis=1).var() > 4 * self.rate @ (1 - self.rate))
+        return bool(row_counts(self.gaps).var() > 4 * self.rate @ (1 - self.rate))
 
     @cached_property
     def entries_per_column(self) -> float:

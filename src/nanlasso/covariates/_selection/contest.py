@@ -6,7 +6,7 @@ the root of that loss, as a fraction of mean fill's, so 1 - error^2 is the share
 1. Two pilots estimate the error of imputing from one partner column, and from the next columns.
 2. `Factor` is tried, and `Dense` unless it is costly and the structure is not broad.
 3. `AR1` and `Graph` are tried if their pilots come near the best error so far. `Graph` is not
-   if `AR1` leaves nothing to explain.
+   if a chain leaves nothing to explain, and `AR1` is not if `Graph` beats its pilot.
 4. The lowest error wins, and in a near tie the simpler model. It must clearly beat mean fill.
 5. It is averaged with a second model if that clearly helps (Bates and Granger 1969).
 """
@@ -19,7 +19,7 @@ from .._training.factor import FactorTrainer
 from .._training.sample import Training
 from .entries import Entry, average, best_share, in_order, mean_fill, trained
 from .innovations import chain_suffices
-from .pilots import chain_error, partner_error
+from .pilots import chain_error, neighbour_correlation, partner_error
 
 #: A more elaborate model must lower the error by this share, which 5,000 entries can just resolve.
 BETTER = 0.004
@@ -84,7 +84,8 @@ def _entries(training: Training) -> tuple[list[Entry], Entry | None]:
         general = trained(dense)
         if training.entries_per_column > AMPLE[training.n * training.p**2 > COSTLY_EM] * training.p:
             # A chain is no more accurate here, but imputes a long table sooner.
-            if training.informative or _chain_pilot(training) >= general.error:
+            chain = chain_error(neighbour_correlation(training.visible, training.columns))
+            if training.informative or chain >= general.error:
                 return [general], general
             return [in_order(training, AR1(), training.in_given_order()), general], general
     partner = partner_error(training.visible, training.rate)
@@ -123,23 +124,26 @@ def _dense_is_promising(factor: FactorTrainer, partner: float) -> bool:
 def _sparse_entries(training: Training, partner: float, broad: list[Entry]) -> list[Entry]:
     """`AR1` and `Graph`."""
     rival = min([1.0, *(entry.error for entry in broad)])
-    chain = _chain_pilot(training)
+    phi = neighbour_correlation(training.visible, training.columns)
+    chain = chain_error(phi)
     ordered = chain < 1 - BETTER and _explains(chain, ORDERED, rival) and chain < partner
     near = partner < min(NEAR * rival, 1 - BETTER) and _explains(partner, NEAR_SHARE, rival)
     if not (ordered or near):
         return []
     table = training.in_given_order()
-    entries = [in_order(training, model := AR1(), table)] if ordered else []
-    if ordered and chain_suffices(table, model.correlation or 0.0, BETTER):
-        return entries
-    local = ordered and training.n >= LOCAL_ROWS and _explains(entries[0].error, LOCAL, rival)
-    if (near or local) and training.p <= MOST_GRAPH_COLUMNS:
-        entries.append(in_order(training, Graph(), table))
-    return entries
 
+    def graph() -> list[Entry]:
+        needless = ordered and chain_suffices(table, phi, BETTER)
+        skipped = needless or training.p > MOST_GRAPH_COLUMNS
+        return [] if skipped else [in_order(training, Graph(), table)]
 
-def _chain_pilot(training: Training) -> float:
-    return chain_error(training.visible, training.columns)
+    graphs = graph() if near else []
+    if not ordered or any(entry.error < chain for entry in graphs):
+        return graphs
+    entry = in_order(training, AR1(), table)
+    if not near and training.n >= LOCAL_ROWS and _explains(entry.error, LOCAL, rival):
+        graphs = graph()
+    return [entry, *graphs]
 
 
 def _explains(error: float, share: float, rival: float) -> bool:

@@ -5,6 +5,7 @@ import numpy as np
 from ..._kernels.gaussian.chain import neighbour_sums
 from ..._util.threads import parallel_map
 from ..._util.types import Array
+from .._ar1 import LARGEST_PHI
 from .._laws.base import without_gaps
 
 PILOT_ROWS = 512
@@ -13,12 +14,16 @@ CHAIN_ENTRIES = 200_000
 PARTNERS = 4
 
 
-def chain_error(Z: np.ndarray, columns: np.ndarray) -> float:
-    """The error of `AR1` between two observed neighbours. `columns` gives their places in X."""
+def neighbour_correlation(Z: np.ndarray, columns: np.ndarray) -> float:
+    """Of columns that are next to each other. `columns` gives their places in X."""
     Z = Z[:: -(-Z.size // CHAIN_ENTRIES)].take(np.argsort(columns), axis=1)
     products, squares = neighbour_sums(Z.astype(np.float64, copy=False))
-    phi = 2 * products / (squares or 1)
-    return float(np.sqrt(max(1 - phi**2, 0) / (1 + phi**2)))
+    return float(np.clip(2 * products / (squares or 1), -LARGEST_PHI, LARGEST_PHI))
+
+
+def chain_error(phi: float) -> float:
+    """The error of `AR1` between two observed neighbours, which is the least that it can have."""
+    return float(np.sqrt((1 - phi**2) / (1 + phi**2)))
 
 
 def partner_error(Z: np.ndarray, rate: Array) -> float:

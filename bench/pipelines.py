@@ -121,6 +121,8 @@ def threads() -> str:
     Z, y = hidden(X), draw_response(rng, X, 35, 1.0)
     gappy, response = hidden(wide), draw_response(rng, wide, 20, 1.0)
     tall, model = hidden(BAND.sample(20000)), Graph(BAND.adjacency).fit(Z)
+    large, long = simulate.factor(12_000).sample(600), simulate.factor(100).sample(300_000)
+    large, long = ((hidden(X), draw_response(rng, X, 20, 1.0)) for X in (large, long))
     small, target = Z[:100, :50].copy(), y[:100]
     calls = {
         "Bare matrix products, for comparison": bare_products,
@@ -134,6 +136,8 @@ def threads() -> str:
         "Default `impute`, banded 1000 x 1200": lambda k: nanlasso.impute(Z, n_threads=k),
         "Default `fit`, the same": lambda k: nanlasso.fit(Z, y, n_threads=k),
         "Default `fit`, factors 300 x 5000": lambda k: nanlasso.fit(gappy, response, n_threads=k),
+        "Default `fit`, factors 600 x 12000": lambda k: nanlasso.fit(*large, n_threads=k),
+        "Default `fit`, factors 300000 x 100": lambda k: nanlasso.fit(*long, n_threads=k),
         "Default `fit`, 100 x 50": lambda k: nanlasso.fit(small, target, n_threads=k),
     }
     rows = []

@@ -36,6 +36,9 @@ class Censored(Staged):
     transform: Transform | None = None
     #: 2 x p. The censored entries are clipped to these, as well as to their limits.
     bounds: Array | None = None
+    #: The relative error of each column's distances beyond its limit, as its tail is extrapolated.
+    #: All the column's entries share it, so it counts in their SDs and not in a row's covariances.
+    doubt: Array | None = None
 
     def validate(self) -> None:
         p = self.n_features
@@ -43,6 +46,8 @@ class Censored(Staged):
         require(self.transform is None or len(self.transform.values) == p, "transform")
         if self.bounds is not None:
             require_array(self.bounds, (2, p), "bounds", finite=False)
+        if self.doubt is not None:
+            require_array(self.doubt, (p,), "limits")
 
     def map_parts(self, change: Callable[[Distribution], Distribution]) -> Distribution:
         return replace(self, rest=change(self.rest))
@@ -60,6 +65,8 @@ class Censored(Staged):
     def settled_moments(self, block: Table, coef: Array | None) -> tuple[Array, Array]:
         cells = _Cells(self, block)
         means, deviations = cells.moments()
+        if coef is None and self.doubt is not None:
+            deviations = np.hypot(deviations, self.doubt[cells.places[1]] * (means - cells.edges))
         seconds = cells.spread_out(deviations)
         if coef is not None:
             seconds *= cells.correlated(seconds * coef, root=False)[1]
@@ -98,9 +105,9 @@ class _Cells:
         self.model, self.block = model, block
         signs, limits, softness = model.rules.cells(block)
         self.places = np.nonzero(signs)
-        self.limits = np.where(softness > 0, signs * np.where(signs, np.inf, 0), limits)[
-            self.places
-        ]
+        #: Their limits, and the same with none in place of a soft one.
+        self.edges = limits[self.places]
+        self.limits = np.where(softness[self.places] > 0, signs[self.places] * np.inf, self.edges)
         self.latent = np.array(block.values, np.float64)
         if model.transform:
             self.latent, limits = (

@@ -6,15 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from ..._inputs.parsed import Table
-from ..._util.moments import column_moments, standardised
+from ..._inputs.schema import Schema
+from ..._util.linalg import cross_product
+from ..._util.moments import column_moments, reciprocal, standardised
 from ..._util.progress import track
 from ..._util.rows import random_indices
 from ..._util.threads import parallel_map
-from ..._util.types import Array, Indices
+from ..._util.types import Array, Indices, Mask
+from .._conditional import Conditional
 from .._fitted.base import Distribution
+from .._fitted.gaussian import FittedGaussian
+from .._laws.dense import DenseLaw
+from .._laws.patterns import row_counts
 from .._shape.copula import Copula
 from .._shape.transform import KNOTS, Transform, towards_normal
-from .censored import Censored
+from .censored import MOST_ESTIMATED, Censored
 from .margins import SOFTNESS, Quantiles, fit_lower, latent_limits, scores
 from .options import Declared
 from .rules import Rules
@@ -25,6 +31,14 @@ Estimator = Callable[[Array, Indices | None], Distribution]
 SAMPLE_ENTRIES, FEWEST_ROWS = 2_000_000, 500
 #: The first round sees draws that ignore the rest of the row, and each later one corrects that.
 ROUNDS = 4
+#: A round closes a share of the distance that is about the share observed of the emptiest column.
+#: So with this many rows a column, quick rounds replace the middle ones: as many as close the
+#: second number of such distances, up to the third, and as fit in so much arithmetic.
+ROWS_PER_COLUMN, DISTANCES, MOST_ROUNDS, MOST_WORK = 5, 2.0, 30, 2e9
+#: Their prior is worth this many rows of unrelated columns, for each column.
+PRIOR_ROWS = 0.3
+#: The relative error in the length of a column's tail, times the root of its number of values.
+TAIL_ERROR = 2.0
 #: A known model's limit is soft if its values reach this many standard errors too far.
 SOFT_ERRORS = 4.0
 
@@ -44,15 +58,54 @@ def fit_censored(
     rng = np.random.default_rng(0)
     # A model with few rows for its columns remembers the noise in their draws, so they get less.
     noise = np.sqrt(len(rows) / (len(rows) + p))
-    model = None
-    for _ in track(range(ROUNDS), "censored entries"):
-        latent = latent_estimate(_latent_table(model, transform, rules, sample, rng, noise), groups)
-        model = Censored(Copula(transform, latent), rules, latent.gaussians()[0], transform)
-    assert model
-    missing = np.isnan(sample.values)
-    if (missing & (rules.cells(sample)[0] == 0) & ~missing.all(axis=0)).any():
+    missing, cells = np.isnan(sample.values), rules.cells(sample)[0] != 0
+    doubt = TAIL_ERROR / np.sqrt(np.maximum(np.sum(~missing, axis=0), TAIL_ERROR**2))
+
+    def around(latent: Distribution) -> Censored:
+        gaussian = latent.gaussians()[0]
+        return Censored(Copula(transform, latent), rules, gaussian, transform, doubt=doubt)
+
+    def drawn(model: Censored | None) -> Array:
+        return _latent_table(model, transform, rules, sample, rng, noise)
+
+    model, n_quick = around(latent_estimate(drawn(None), groups)), _quick_rounds(cells, groups)
+    moments = np.zeros((p + 1, p + 1))
+    for k in track(range(n_quick), "censored entries"):
+        Z = Conditional(model.latent, Table(drawn(model), Schema(p))).draw(rng)
+        # The later rounds are averaged, which damps the noise of their draws.
+        gain = 1 / max(k + 1 - 2 * n_quick // 3, 1)
+        moments += gain * (cross_product(np.column_stack([Z, np.ones(len(Z))])) - moments)
+        model = around(_gaussian(moments))
+    for _ in track(range(1 if n_quick else ROUNDS - 1), "censored entries"):
+        model = around(latent_estimate(drawn(model), groups))
+    if (missing & ~cells & ~missing.all(axis=0)).any():
         return replace(model, rest=estimate(settled(model, sample), groups))
     return model
+
+
+def _quick_rounds(cells: Mask, groups: Indices | None) -> int:
+    """For a table with these censored entries, or 0 if it is too wide for a dense covariance."""
+    n, p = cells.shape
+    if (
+        p > MOST_ESTIMATED
+        or (n if groups is None else len(np.unique(groups))) < ROWS_PER_COLUMN * p
+    ):
+        return 0
+    observed = max(1 - cells.mean(axis=0).max(), DISTANCES / MOST_ROUNDS)
+    work = np.sum(row_counts(cells) ** 3.0) + 300 * cells.size
+    return max(int(min(DISTANCES / observed, MOST_WORK / work)), ROUNDS - 2)
+
+
+def _gaussian(moments: Array) -> FittedGaussian:
+    """From the sums of squares and products of complete rows that end in a 1."""
+    n, p = moments[-1, -1], len(moments) - 1
+    mean = moments[-1, :p] / n
+    covariance = moments[:p, :p] / n - np.outer(mean, mean)
+    scale = np.sqrt(np.where(covariance.diagonal() > 1e-10, covariance.diagonal(), 0))
+    gain = reciprocal(scale, 0.0)
+    correlation = covariance * np.outer(gain, gain) * (n / (n + PRIOR_ROWS * p))
+    np.fill_diagonal(correlation, 1)
+    return FittedGaussian(mean, scale, DenseLaw.from_covariance(correlation))
 
 
 def settled(model: Censored, table: Table) -> Array:

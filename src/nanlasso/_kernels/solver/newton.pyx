@@ -29,6 +29,8 @@ cdef double LOSS_ROUNDING = 1e-13
 cdef double LONGEST_REACH = 2
 # A Hessian is made at most this far ahead, in log alpha. Past that the line strays from the path.
 cdef double LEAD = 0.25
+# After a step that gains this share of the null objective, the next model is still far from true.
+cdef double LARGE_PROGRESS = 1e-3
 # Under separation the steps in eta stay near 1, and do not shrink to this.
 cdef double LONG_STEP = 0.2
 
@@ -91,7 +93,7 @@ cdef double solve_likelihood(
         gap = error + penalty_gap(s, alpha, t)
         if gap <= min(target, s.tol * s.at_zero):
             _move(s, 1, intercept)
-            m.in_step = target < INFINITY
+            m.in_step, m.progress = target < INFINITY, 0
             if target == INFINITY:
                 _as_residual(s, m.theta, m.dual)
             return gap
@@ -100,7 +102,7 @@ cdef double solve_likelihood(
         before = objective
         whole = _search(s, alpha, intercept, &objective)
         copy(s.design.n, m.eta, m.trial)
-        m.in_step = whole and target < INFINITY
+        m.in_step, m.progress = whole and target < INFINITY, before - objective
         # The first steps from a guess may overshoot a few tiny masses, and so have no dual point.
         if whole and (error < previous / 2 or (guessed and step < 2 and previous == INFINITY)):
             m.wasted += costs.step_cost(s)
@@ -156,6 +158,8 @@ cdef widely_vectorised _extend(
 
 cdef double _model_target(Solver* s, double alpha, double target, double error) noexcept nogil:
     """A model that is in `error` need only be solved to a fraction of that."""
+    if s.newton.progress > LARGE_PROGRESS * s.at_zero:
+        return INFINITY
     return max(target / 2, min(error / 10, 1e-3 * alpha * penalty(s, s.work.coef)))
 
 

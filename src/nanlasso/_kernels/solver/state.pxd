@@ -166,6 +166,7 @@ cdef struct Newton:
     Design data
     Joins joins  # frozen
     double* inverse_root
+    double progress  # the fall of the objective in the last step, or 0 if that was certified
     bint in_step  # the working set's gradient and correlation are those of the last model
     double wasted  # the work of the steps that a fresh Hessian might have spared
     # The present solution, and the one at the penalty before. No eta includes the offset.

@@ -4,6 +4,7 @@ bench/run likelihoods.py [--family cox]        the table of dense designs
 bench/run likelihoods.py --sparse              the table of sparse ones
 bench/run likelihoods.py --random 12 --seed 1  designs drawn at random, with or without --sparse
 
+`--longest 3` ends a run sooner, and lowers the ratios that are only lower bounds.
 glmnet needs Rscript, and is timed inside R.
 """
 
@@ -19,8 +20,15 @@ from common.timing import best_time, geometric_mean, machine, markdown, millisec
 from scipy import sparse
 from solver import glm_cases
 from solver.glm_cases import LIKELIHOODS, Case
-from solver.glm_peers import GLMNET_LADDER, LIKELIHOOD_PEERS, OURS, SQUARED_PEERS, glmnet
-from solver.race import CRITERIA, race
+from solver.glm_peers import (
+    GLMNET_LADDER,
+    LIKELIHOOD_PEERS,
+    OURS,
+    SQUARED_PEERS,
+    Glmnet,
+    start_glmnet,
+)
+from solver.race import CRITERIA, PATIENCE, race
 from solver.tasks import TOL, Task
 
 import nanlasso
@@ -70,14 +78,16 @@ def peers(case: Case) -> list:
     return SQUARED_PEERS if case.family == "gaussian" else LIKELIHOOD_PEERS
 
 
-def race_glmnet(case: Case, alphas: np.ndarray, judge, limit: float) -> dict[str, float]:
+def race_glmnet(glmnet: Glmnet, case: Case, alphas, judge, limit: float) -> dict[str, float]:
     seconds: dict[str, float] = {}
-    with glmnet(case, alphas) as run:
-        for tol in GLMNET_LADDER:
-            if "gap" in seconds or (found := run(tol, limit)) is None:
-                break
-            errors = zip(CRITERIA, judge(found[1]), strict=True)
-            seconds = {name: found[0] for name, error in errors if error <= TOL} | seconds
+    glmnet.load(case, alphas)
+    for tol in GLMNET_LADDER:
+        if "gap" in seconds or (found := glmnet.solve(case, alphas, tol, limit)) is None:
+            break
+        errors = zip(CRITERIA, judge(found[1]), strict=True)
+        seconds = {name: found[0] for name, error in errors if error <= TOL} | seconds
+        if found[0] > PATIENCE * limit:
+            break
     return seconds
 
 
@@ -91,7 +101,7 @@ def warm_up(case: Case) -> None:
                 peer.solve(small, np.array([2e-3, 1e-3]), 1e-4)
 
 
-def measure(case: Case) -> Iterator[tuple]:
+def measure(case: Case, glmnet: Glmnet, longest: float) -> Iterator[tuple]:
     warm_up(case)
     top = nanlasso.lasso_path(case.X, case.y, family=case.family, n_alphas=1).alphas[0]
     for name, alphas in [
@@ -102,16 +112,17 @@ def measure(case: Case) -> Iterator[tuple]:
         if not work.judge(work.run(OURS, TOL))[0] <= TOL:
             sys.exit(f"nanlasso failed its certificate: {case.name}, {case.family}, {name}")
         ours = best_time(lambda work=work: work.run(OURS, TOL))
-        best = dict.fromkeys(CRITERIA, (max(LIMIT_RATIO * ours, LIMIT_SECONDS), ""))
+        limit = min(max(LIMIT_RATIO * ours, LIMIT_SECONDS), longest)
+        best = dict.fromkeys(CRITERIA, (limit, ""))
         for peer in [*work.peers[:1], None, *work.peers[1:]]:
             limits = {criterion: seconds for criterion, (seconds, _) in best.items()}
             if peer is None:
-                times = race_glmnet(case, alphas, work.judge, limits["gap"])
+                times = race_glmnet(glmnet, case, alphas, work.judge, limits["gap"])
             else:
                 times = race(work, peer, limits).seconds
             for criterion, seconds in times.items():
                 best[criterion] = min(best[criterion], (seconds, peer.name if peer else "glmnet"))
-        yield case, name, ours, best
+        yield name, ours, best
 
 
 def row(case: Case, name: str, ours: float, best: dict) -> list[str]:
@@ -131,6 +142,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--family", choices=("gaussian", *LIKELIHOODS))
     parser.add_argument("--only", default="", help="run the cases whose name holds this")
+    parser.add_argument(
+        "--longest", type=float, default=np.inf, metavar="SECONDS", help="of any run of a peer"
+    )
     args = parser.parse_args()
     if args.random:
         draw = glm_cases.random_sparse_cases if args.sparse else glm_cases.random_cases
@@ -140,13 +154,15 @@ def main() -> None:
     else:
         cases = chain.from_iterable(map(glm_cases.table_cases, LIKELIHOODS))
     rows, ratios = [], {}
-    for case in cases:
-        if args.only in case.name and args.family in (None, case.family):
-            for result in measure(case):
-                rows.append(row(*result))
+    cases = (
+        case for case in cases if args.only in case.name and args.family in (None, case.family)
+    )
+    with start_glmnet() as glmnet:
+        for case in cases:
+            for name, ours, best in measure(case, glmnet, args.longest):
+                rows.append(row(case, name, ours, best))
                 print(*rows[-1], sep=" | ", file=sys.stderr, flush=True)
-                ratio = result[3]["gap"][0] / result[2]
-                ratios.setdefault((case.family, result[1]), []).append(ratio)
+                ratios.setdefault((case.family, name), []).append(best["gap"][0] / ours)
     summary = [
         [*group, len(each), f"{geometric_mean(each):.1f}", f"{min(each):.1f}"]
         for group, each in ratios.items()

@@ -3,11 +3,11 @@
 An adapter maps (case, alphas, tol) to a row of coefficients and an intercept for each penalty.
 """
 
-import select
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -92,62 +92,80 @@ SQUARED_PEERS = [
 ] + [ADELIE]
 GLMNET_LADDER = decades(7, 20)
 
+#: Each line of input is a tolerance and a time limit, for the problem in the working folder. A
+#: forked child fits it, since glmnet cannot be stopped midway and R takes a second to start.
 _SERVER = """
 suppressMessages(library(glmnet)); glmnet.control(fdev = 0, devmax = 1)
 numbers <- function(name) readBin(name, "double", file.size(name) / 8)
-shape <- numbers("shape"); y <- drop(matrix(numbers("y"), shape[1])); family <- readLines("family")
-if (family == "cox") y <- survival::Surv(y[, 1], y[, 2])
-X <- if (file.exists("rows")) {
-  sparseMatrix(numbers("rows") + 1, p = numbers("starts"), x = numbers("X"), dims = shape)
-} else matrix(numbers("X"), shape[1])
-invisible(glmnet(X[, 1:2], y, family, nlambda = 3))
-cat("ready\\n"); input <- file("stdin", "r")
-while (length(line <- readLines(input, 1))) {
-  alphas <- numbers("alphas"); best <- Inf; spent <- 0
+load_problem <- function() {
+  shape <- numbers("shape"); y <<- drop(matrix(numbers("y"), shape[1]))
+  kind <<- readLines("family"); alphas <<- numbers("alphas")
+  if (kind == "cox") y <<- survival::Surv(y[, 1], y[, 2])
+  X <<- if (file.exists("rows")) {
+    sparseMatrix(numbers("rows") + 1, p = numbers("starts"), x = numbers("X"), dims = shape)
+  } else matrix(numbers("X"), shape[1])
+  suppressWarnings(glmnet(X[, 1:2], y, kind, lambda = 1e3 * alphas[1]))
+  unlink(list.files())
+}
+time_fit <- function(tol) {
+  best <- Inf; spent <- 0
   while (spent < 0.1) {
     start <- Sys.time()
-    fit <- suppressWarnings(glmnet(X, y, family, lambda = alphas, standardize = FALSE,
-                                   thresh = as.numeric(line), maxit = 1e8))
+    fit <- suppressWarnings(glmnet(X, y, kind, lambda = alphas, standardize = FALSE,
+                                   thresh = tol, maxit = 1e8))
     seconds <- as.numeric(Sys.time() - start, units = "secs")
     best <- min(best, seconds); spent <- spent + seconds
   }
   for (part in c("x", "i", "p")) writeBin(as.double(slot(fit$beta, part)), part)
   writeBin(as.double(if (is.null(fit$a0)) 0 * fit$lambda else fit$a0), "a0")
-  cat(best, "\\n")
+  best
+}
+input <- file("stdin", "r")
+while (length(line <- scan(input, nlines = 1, quiet = TRUE))) {
+  if (file.exists("X")) load_problem()
+  job <- parallel::mcparallel(time_fit(line[1]))
+  found <- parallel::mccollect(job, wait = FALSE, timeout = line[2])
+  if (is.null(found)) {
+    tools::pskill(job$pid, tools::SIGKILL); suppressWarnings(parallel::mccollect(job))
+  }
+  cat(if (is.null(found)) Inf else found[[1]], "\\n")
 }
 """
 
 
-@contextmanager
-def glmnet(case: Case, alphas) -> Iterator:
-    """A function from (tol, time limit) to the seconds spent inside R and the answer, or None."""
-    X, count = case.X, len(alphas)
-    arrays = {"shape": X.shape, "y": case.y, "alphas": led_in(case, alphas), "X": X}
-    if sparse.issparse(X):
-        arrays |= {"X": X.data, "rows": X.indices, "starts": X.indptr}
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+@dataclass(frozen=True)
+class Glmnet:
+    """A session of R, and the folder through which the arrays pass."""
+
+    server: subprocess.Popen
+    folder: Path
+
+    def load(self, case: Case, alphas) -> None:
+        X = case.X
+        arrays = {"shape": X.shape, "y": case.y, "alphas": led_in(case, alphas), "X": X}
+        if sparse.issparse(X):
+            arrays |= {"X": X.data, "rows": X.indices, "starts": X.indptr}
         for key, values in arrays.items():
-            np.asarray(values, float).ravel("F").tofile(folder / key)
-        (folder / "family").write_text(case.family + "\n")
-        (folder / "server.R").write_text(_SERVER)
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen(["Rscript", "server.R"], cwd=folder, **pipes) as server:
+            np.asarray(values, float).ravel("F").tofile(self.folder / key)
+        (self.folder / "family").write_text(case.family + "\n")
 
-            def run(tol: float, limit: float):
-                print(tol, file=server.stdin, flush=True)
-                if not select.select([server.stdout], [], [], limit + 0.3)[0]:
-                    return None
-                seconds = float(server.stdout.readline())
-                x, i, p, intercepts = (np.fromfile(folder / key) for key in ("x", "i", "p", "a0"))
-                coefs = sparse.csr_matrix(
-                    (x, i.astype(int), p.astype(int)), (len(p) - 1, X.shape[1])
-                )
-                complete = len(intercepts) == len(arrays["alphas"])
-                return seconds, (coefs[-count:], intercepts[-count:] if complete else [])
+    def solve(self, case: Case, alphas, tol: float, limit: float):
+        """The seconds spent inside R and the answer, or None if that takes over `limit`."""
+        print(tol, limit + 0.3, file=self.server.stdin, flush=True)
+        if (seconds := float(self.server.stdout.readline())) == np.inf:
+            return None
+        x, i, p, intercepts = (np.fromfile(self.folder / key) for key in ("x", "i", "p", "a0"))
+        coefs = sparse.csr_matrix((x, i.astype(int), p.astype(int)), (len(p) - 1, case.X.shape[1]))
+        complete = len(intercepts) == len(led_in(case, alphas))
+        return seconds, (coefs[-len(alphas) :], intercepts[-len(alphas) :] if complete else [])
 
-            try:
-                server.stdout.readline()
-                yield run
-            finally:
-                server.kill()
+
+@contextmanager
+def start_glmnet() -> Iterator[Glmnet]:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with tempfile.TemporaryDirectory() as name:
+        script, folder = Path(name, "server.R"), Path(name, "arrays")
+        script.write_text(_SERVER)
+        folder.mkdir()
+        with subprocess.Popen(["Rscript", script], cwd=folder, **pipes) as server:
+            yield Glmnet(server, folder)

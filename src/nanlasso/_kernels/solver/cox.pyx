@@ -57,14 +57,18 @@ cdef widely_vectorised _relative_risks(
     const Family* f, const double* eta, double* risks, double* origins,
 ) noexcept nogil:
     """exp(eta - origin) by falling time, where the origin follows the largest eta so far"""
-    cdef double origin = _at(f, eta, f.joins.order[0]), x
-    cdef Py_ssize_t i
-    for i in range(f.joins.size):
-        x = _at(f, eta, f.joins.order[i])
-        if x > origin + RISK_RANGE:
-            origin = x
-        risks[i], origins[i] = max(x - origin, -RISK_RANGE), origin
-    for i in range(f.joins.size):
+    cdef Py_ssize_t i, end = 0, size = f.joins.size
+    cdef double origin
+    for i in range(size):
+        risks[i] = _at(f, eta, f.joins.order[i])
+    while end < size:
+        origin = risks[end]
+        while end < size and not risks[end] > origin + RISK_RANGE:
+            origins[end] = origin
+            end += 1
+    for i in range(size):
+        risks[i] = max(risks[i] - origins[i], -RISK_RANGE)
+    for i in range(size):
         risks[i] = exp_less(risks[i], 0)
 
 

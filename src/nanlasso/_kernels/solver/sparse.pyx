@@ -10,7 +10,7 @@ from libc.string cimport memset
 from ..common.blas cimport axpy, dot
 from ..common.buffer cimport reserve, resized
 from ..common.narrow cimport WIDTH
-from ..common.watch cimport SPARSE_COST, VECTOR_COST, Watch, share, spend
+from ..common.watch cimport SPARSE_COST, VECTOR_COST, Watch, parts_for, share, spend
 from .state cimport MAX_OFFSET, Design, Solver, WorkingSet, narrow
 
 cdef extern from "vector.h" nogil:
@@ -173,15 +173,34 @@ cdef int sparse_weigh(Solver* s) except -1 nogil:
     return 0
 
 
+cdef struct SetCorrelation:
+    const WorkingSet* work
+    const double* r
+    double* out
+    Py_ssize_t parts
+
+
 cdef int sparse_correlate_set(Solver* s, const double* r, double* out) except -1 nogil:
     """out = A_W'r"""
     cdef WorkingSet* w = &s.work
-    cdef double total = dot(s.design.n, s.design.root, r)
-    cdef Py_ssize_t k
     sparse_pack(s)
-    for k in range(w.size):
-        out[k] = stored_dot(w, k, r) - w.shift[k] * total
-    return spend(&s.watch, SPARSE_COST * (w.start[w.size] + 4.0 * w.size))
+    cdef double work = <double>SPARSE_COST * w.start[w.size]
+    cdef SetCorrelation job = SetCorrelation(w, r, out, parts_for(work, w.size // 16))
+    share(&s.watch, _correlate_set_part, &job, job.parts, work)
+    axpy(w.size, -dot(s.design.n, s.design.root, r), w.shift, out)
+    return 0
+
+
+cdef int _correlate_set_part(void* given, Py_ssize_t part, void* watch) except -1 nogil:
+    """The parts take turns, since the fullest columns tend to lie together."""
+    cdef SetCorrelation* job = <SetCorrelation*>given
+    cdef const WorkingSet* w = job.work
+    cdef Py_ssize_t k, first = 16 * part
+    while first < w.size:
+        for k in range(first, min(first + 16, w.size)):
+            job.out[k] = stored_dot(w, k, job.r)
+        first += 16 * job.parts
+    return spend(<Watch*>watch, SPARSE_COST * (w.start[w.size] + 4.0 * w.size) / job.parts)
 
 
 cdef int sparse_subtract_product(Solver* s, const double* coef, double* out) except -1 nogil:

@@ -25,6 +25,8 @@ cdef extern from *:
     const double STALE "0.6"
     # A path's working set stops growing at about this many columns for each row.
     const double COLUMNS_PER_ROW "1.3"
+    # After a Newton step that gains this share of the null objective, the solution is still far.
+    const double LARGE_PROGRESS "1e-3"
 
 cdef enum:
     SWEEPS = 5  # in a cycle of descent, which ends with an extrapolation
@@ -246,6 +248,8 @@ cdef inline Py_ssize_t cheap_growth(const Solver* s, bint batch) noexcept nogil:
     if s.design.kind == SPARSE:
         entries /= 30  # the columns that enter are far fuller than the average one
     cdef Py_ssize_t count = <Py_ssize_t>(sqrt(size * size + entries) - size)
+    if batch and s.family.kind != SQUARED:  # each of whose steps reads the newcomers as well
+        count = min(count, 2 + s.design.p // (2 * FORESIGHT))
     return max(min(count, 2 * s.design.rank, s.work.max_gram - s.work.size), 1)
 
 
@@ -268,8 +272,16 @@ cdef inline bint all_is_cheaper(
     return p <= s.work.max_gram and p * p - size * size <= check
 
 
+cdef inline bint is_far(const Solver* s) noexcept nogil:
+    return s.newton.progress > LARGE_PROGRESS * s.at_zero
+
+
 cdef inline bint is_unsettled(const Solver* s, Py_ssize_t before) noexcept nogil:
-    """Whether the set has just doubled, and is so large that a check costs less than a solve"""
+    """Whether a check costs less than a solve, and is likely to fail: the set has just doubled, or
+    a likelihood's gradient is still moving.
+    """
+    if is_far(s) and s.work.size < s.design.p and pass_cost(s) < step_cost(s):
+        return True
     return 2 * before < s.work.size < s.design.p < 5 * s.work.size
 
 

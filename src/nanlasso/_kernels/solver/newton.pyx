@@ -29,8 +29,6 @@ cdef double LOSS_ROUNDING = 1e-13
 cdef double LONGEST_REACH = 2
 # A Hessian is made at most this far ahead, in log alpha. Past that the line strays from the path.
 cdef double LEAD = 0.25
-# After a step that gains this share of the null objective, the next model is still far from true.
-cdef double LARGE_PROGRESS = 1e-3
 # Under separation the steps in eta stay near 1, and do not shrink to this.
 cdef double LONG_STEP = 0.2
 
@@ -158,7 +156,7 @@ cdef widely_vectorised _extend(
 
 cdef double _model_target(Solver* s, double alpha, double target, double error) noexcept nogil:
     """A model that is in `error` need only be solved to a fraction of that."""
-    if s.newton.progress > LARGE_PROGRESS * s.at_zero:
+    if costs.is_far(s):
         return INFINITY
     return max(target / 2, min(error / 10, 1e-3 * alpha * penalty(s, s.work.coef)))
 

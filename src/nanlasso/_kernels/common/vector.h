@@ -64,17 +64,6 @@ VECTOR_LOOP void subtract_four(ptrdiff_t n, const double *a, const double **x, d
         y[i] -= a0 * x0[i] + a1 * x1[i] + a2 * x2[i] + a3 * x3[i];
 }
 
-/* out = [x[0] ... x[3]]' y */
-VECTOR_LOOP void four_dots(ptrdiff_t n, const double **x, const double *y, double *out) {
-    const double *x0 = x[0], *x1 = x[1], *x2 = x[2], *x3 = x[3];
-    double a = 0, b = 0, c = 0, d = 0;
-    _Pragma("omp simd reduction(+:a,b,c,d)")
-    for (ptrdiff_t i = 0; i < n; i++) {
-        a += x0[i] * y[i]; b += x1[i] * y[i]; c += x2[i] * y[i]; d += x3[i] * y[i];
-    }
-    out[0] = a; out[1] = b; out[2] = c; out[3] = d;
-}
-
 /* sums = [x[0] ... x[7]]' v */
 WIDE_LOOP void eight_dots(ptrdiff_t n, const double **x, const double *v, double *sums) {
     const double *x0 = x[0], *x1 = x[1], *x2 = x[2], *x3 = x[3];

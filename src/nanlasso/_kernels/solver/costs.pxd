@@ -21,6 +21,8 @@ cdef extern from *:
     const double FULL "0.9"
     # A set holds about this many columns for each that is active, once the idle have left.
     const double SPARE "1.2"
+    # Sweeps that each cut the moves to this share gain nothing from an extrapolation.
+    const double BRISK "0.5"
     # A factor serves until the ridge falls to this share of its own: some 10 penalties of a path.
     const double STALE "0.6"
     # A path's working set stops growing at about this many columns for each row.
@@ -145,8 +147,10 @@ cdef inline Py_ssize_t count_active(const Solver* s, double alpha) noexcept nogi
 
 cdef inline bint whole_x_is_quicker(const Solver* s) noexcept nogil:
     """Whether to multiply by all of X, which BLAS reads eight times as fast as panels are loaded"""
-    cdef double outside = (s.work.size - s.work.n_packed) * (1.1 if s.design.in_place else 8)
-    return s.design.direct and s.design.joins == NULL and outside > s.design.p
+    return (
+        s.design.direct and s.design.joins == NULL and not s.design.in_place
+        and 8 * (s.work.size - s.work.n_packed) > s.design.p
+    )
 
 
 # Which method solves on the working set
@@ -171,13 +175,18 @@ cdef inline bint gram_repays_descent(
     )
 
 
+cdef inline bint sweeps_all(const Solver* s, Py_ssize_t movers) noexcept nogil:
+    """Whether so few columns rest that to sweep them too costs less than a cycle for a latecomer"""
+    return s.design.kind != SPARSE and 5 * movers > 4 * s.work.size
+
+
 cdef inline Py_ssize_t steps_together(const Solver* s) noexcept nogil:
-    """How many columns descent may step at once: 0, or fours that stay in the second-level cache"""
+    """How many columns descent may step at once: 0, or eights that stay in the second-level cache"""
     cdef const Design* d = &s.design
     cdef bint readable = s.work.n_packed == s.work.size or (d.in_place and d.direct)
     if d.kind != DENSE or not readable or d.n < 700 or d.n * s.work.size < 1000000:
         return 0  # the blocks would be too small for threads, or the whole set is cached
-    return 4 * max(12000 // d.n, 1)
+    return 8 * max(6000 // d.n, 1)
 
 
 cdef inline bint descent_may_win(
@@ -236,6 +245,24 @@ cdef inline Py_ssize_t growth(const Solver* s) noexcept nogil:
     if room >= 0:
         count = min(count, max(room, size // 10))
     return max(count, <Py_ssize_t>LEAST_GROWTH)
+
+
+cdef inline Py_ssize_t sure_growth(const Solver* s, Py_ssize_t count) noexcept nogil:
+    """How many of the `count` candidates in `s.score` score a third of the best at the start.
+
+    If a tall problem's set has filled up and left those standing, they will enter too, and more
+    stages would only add checks.
+    """
+    cdef Py_ssize_t i, sure = 0
+    cdef double best = 0
+    if s.family.kind != SQUARED or not support_size(s) > FULL * s.work.size:
+        return 0
+    for i in range(s.work.size):
+        if s.work.factor[i] > 0:
+            best = max(best, fabs(s.work.correlation[i]) / s.work.factor[i])
+    for i in range(count):
+        sure += 3 * s.score[i] > best > 0
+    return min(sure, s.design.rank // 4, s.work.max_gram - s.work.size)
 
 
 cdef inline Py_ssize_t cheap_growth(const Solver* s, bint batch) noexcept nogil:

@@ -8,15 +8,14 @@ from libc.stdlib cimport free
 
 from ..common.blas cimport axpy, dot, gemm, syrk
 from ..common.buffer cimport doubles, fill, reserve
-from ..common.narrow cimport add_dots_backwards, add_narrow_product
+from ..common.narrow cimport add_dots_backwards, add_narrow_product, eight_dots
 from ..common.watch cimport VECTOR_COST, Watch, boundary, parts_for, share, spend
 from .blocked cimport subtract_columns
 from .design cimport ROW_BLOCK, load
 from .state cimport Design, Solver, WorkingSet
 
 cdef extern from "vector.h" nogil:
-    double subtract_and_dot(
-        Py_ssize_t, double, const double*, double, const double*, double, double*)
+    double sum_of(Py_ssize_t n, const double* x)
 
 cdef enum:
     PANEL_ENTRIES = 131072
@@ -161,18 +160,15 @@ cdef int subtract_products(
 ) except -1 nogil:
     """out -= A_W coefs; or for a `width` of WIDTH, out += A_W coefs, which are then in rows"""
     cdef WorkingSet* w = &s.work
-    cdef Py_ssize_t k, end = w.size
+    cdef Py_ssize_t end = w.size
     if width > 1:
         _pack_if_reused(s)
     cdef Pass job = _plan(s, _subtract_panel, True, 2.0 * VECTOR_COST * s.design.n * w.size)
     job.given, job.width, job.out = coefs, width, out
     job.most_rows = ROW_BLOCK if width > 1 else 4 * ROW_BLOCK
+    if width == 1 and _reads_in_place(s):
+        return _subtract_in_place(s, coefs, out)
     _visit(&job, 0, w.n_packed, 2 * VECTOR_COST)
-    if width == 1 and s.design.in_place:
-        for k in range(w.n_packed, w.size):
-            if coefs[k] != 0:
-                _step(s, k, coefs[k], out)
-        return 0
     while width == 1 and end > w.n_packed and coefs[end - 1] == 0:
         end -= 1
     return _visit(&job, w.n_packed, end, LOAD_COST)
@@ -189,26 +185,50 @@ cdef int _subtract_panel(void* given, const Panel* p, Watch* watch) except -1 no
     return spend(watch, 2.0 * VECTOR_COST * p.n_rows * p.count)
 
 
-cdef double _step(Solver* s, Py_ssize_t k, double a, double* r) except? -1 nogil:
-    """r -= a A_k, and then A_k'r, for a column that is read in place"""
+cdef inline bint _reads_in_place(const Solver* s) noexcept nogil:
+    return s.design.in_place and s.design.direct and s.work.n_packed < s.work.size
+
+
+cdef int _subtract_in_place(Solver* s, const double* coef, double* out) except -1 nogil:
     cdef Design* d = &s.design
-    cdef const double* x = <const double*>d.values + s.work.column[k] * d.column_stride
-    cdef double mean = d.mean[s.work.column[k]]
-    spend(&s.watch, 2.0 * VECTOR_COST * d.n)
-    return d.root[0] * subtract_and_dot(d.n, a * d.root[0], x, mean, x, mean, r)
+    cdef double* whole = reserve(&s.work.panel, d.p)
+    cdef Py_ssize_t k
+    fill(d.p, 0, whole)
+    for k in range(s.work.size):
+        whole[s.work.column[k]] = coef[k] * d.root[0]
+    axpy(d.n, dot(d.p, d.mean, whole) / d.root[0], d.root, out)
+    return subtract_columns(
+        d.n, d.p, <const double*>d.values, d.column_stride, whole, out, &s.watch)
 
 
 cdef int correlate_columns(Solver* s, const double* r, double* out) except -1 nogil:
     """out = A_W'r"""
     cdef WorkingSet* w = &s.work
     cdef Pass job = _plan(s, _correlate_panel, False, 2.0 * VECTOR_COST * s.design.n * w.size)
-    cdef Py_ssize_t k
     job.given, job.out = r, out
+    if _reads_in_place(s):
+        return share(
+            &s.watch, _correlate_in_place, &job, job.parts, 2.0 * VECTOR_COST * s.design.n * w.size)
     _visit(&job, 0, w.n_packed, 2 * VECTOR_COST)
-    if not s.design.in_place:
-        return _visit(&job, w.n_packed, w.size, LOAD_COST)
-    for k in range(w.n_packed, w.size):
-        out[k] = _step(s, k, 0, <double*>r)
+    return _visit(&job, w.n_packed, w.size, LOAD_COST)
+
+
+cdef int _correlate_in_place(void* given, Py_ssize_t part, void* watch) except -1 nogil:
+    cdef Pass* job = <Pass*>given
+    cdef const Design* d = &job.s.design
+    cdef const WorkingSet* w = &job.s.work
+    cdef const double* columns[8]
+    cdef double sums[8]
+    cdef double total = sum_of(d.n, job.given)
+    cdef Py_ssize_t i, k, end = boundary(w.size, part + 1, job.parts)
+    for k in range(boundary(w.size, part, job.parts), end, 8):
+        for i in range(8):
+            columns[i] = <const double*>d.values + w.column[min(k + i, end - 1)] * d.column_stride
+        eight_dots(d.n, columns, job.given, sums)
+        for i in range(min(end - k, 8)):
+            sums[i] -= d.mean[w.column[k + i]] * total
+            job.out[k + i] = d.root[0] * sums[i] if w.norm[k + i] > 0 else 0
+        spend(<Watch*>watch, 2.0 * VECTOR_COST * d.n * min(end - k, 8))
     return 0
 
 

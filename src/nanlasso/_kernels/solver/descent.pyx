@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, fabs
 
 from ..common.blas cimport axpy, dot, potrf, syrk, trsv
 from ..common.buffer cimport copy, fill, reserve
-from .costs cimport NEAR, SWEEPS, descends_on_gram, steps_together
+from .costs cimport BRISK, NEAR, SWEEPS, descends_on_gram, steps_together, sweeps_all
 from .gap cimport penalty, residual_square
 from .products cimport correlate_set, gram_gradient, prepare_columns, residual
 from .state cimport Solver, WorkingSet
@@ -36,18 +36,24 @@ cdef int _evaluate(Solver* s, const Descent* d, const double* coef, double* stat
     return gram_gradient(s, coef, state) if d.on_gram else residual(s, coef, state)
 
 
-cdef Py_ssize_t cycle(Solver* s, Descent* d, Py_ssize_t sweeps, double target) except -1 nogil:
+cdef Py_ssize_t cycle(Solver* s, Descent* d, Py_ssize_t most, double target) except -1 nogil:
     """Sweep the columns that are active or near their bound, extrapolate, and update the gradient.
 
-    Returns the number of sweeps, which ends early if the gap seems to be down to `target`.
+    Returns the number of sweeps, which ends early if the gap seems to be down to `target`, and goes
+    past SWEEPS while they are brisk and leave no column out.
     """
     cdef Py_ssize_t done = 0
     cdef bint settled = False
-    _list_movers(s, d)
+    cdef double* moves
+    _list_movers(s, d, False)
+    cdef bint whole = sweeps_all(s, d.count)
+    if whole:
+        _list_movers(s, d, True)
     d.largest = 0
-    while done < sweeps and not settled:
-        sweep(s, d, d.moves + done * d.count)
-        settled = _seems_settled(s, d, d.moves + done * d.count, target)
+    while done < most and not settled and (done < SWEEPS or (whole and d.rate < BRISK)):
+        moves = d.moves + done % SWEEPS * d.count
+        sweep(s, d, moves)
+        settled = _seems_settled(s, d, moves, target)
         done += 1
     if done == SWEEPS and not settled:
         _extrapolate(s, d)
@@ -56,13 +62,13 @@ cdef Py_ssize_t cycle(Solver* s, Descent* d, Py_ssize_t sweeps, double target) e
     return done
 
 
-cdef void _list_movers(Solver* s, Descent* d) noexcept nogil:
+cdef void _list_movers(Solver* s, Descent* d, bint every) noexcept nogil:
     cdef WorkingSet* w = &s.work
     cdef double near = NEAR * d.alpha * s.l1_ratio
     cdef Py_ssize_t k
     d.count = 0
     for k in range(w.size):
-        if w.norm[k] > 0 and (w.coef[k] != 0 or fabs(w.gradient[k]) > near * w.factor[k]):
+        if w.norm[k] > 0 and (every or w.coef[k] != 0 or fabs(w.gradient[k]) > near * w.factor[k]):
             s.chosen[d.count] = k
             d.count += 1
 

@@ -10,6 +10,9 @@ from .contrasts cimport contrast, next_row
 from .sparse cimport sparse_column_dot, sparse_correlate
 from .state cimport SPARSE, Design, Joins, narrow
 
+cdef extern from "vector.h" nogil:
+    ctypedef void vectorised
+
 cdef enum:
     COLUMN_BLOCK = 1024
     TILE_ENTRIES = 32768  # stays in the second-level cache
@@ -34,7 +37,7 @@ cdef void load(
         _load(d, <const double*>d.values, row, n_rows, columns, n_columns, out)
 
 
-cdef void _load(
+cdef vectorised _load(
     const Design* d, const real* X, Py_ssize_t row, Py_ssize_t n_rows,
     const Py_ssize_t* columns, Py_ssize_t n_columns, double* out,
 ) noexcept nogil:
@@ -48,8 +51,12 @@ cdef void _load(
         for k in range(n_columns):
             x = X + row * stride + columns[k] * d.column_stride
             mean = d.mean[columns[k]]
-            for i in range(first, min(first + step, n_rows)):
-                out[k * n_rows + i] = (x[i * stride] - mean) * root[i]
+            if stride == 1:  # the same, in a loop that can be vectorised
+                for i in range(n_rows):
+                    out[k * n_rows + i] = (x[i] - mean) * root[i]
+            else:
+                for i in range(first, min(first + step, n_rows)):
+                    out[k * n_rows + i] = (x[i * stride] - mean) * root[i]
         first += step
 
 
@@ -230,7 +237,7 @@ cdef int _add_by_tiles(
     return 0
 
 
-cdef inline void _centre_tile(
+cdef vectorised _centre_tile(
     const Design* d, const real* X, Py_ssize_t row, Py_ssize_t n_rows,
     Py_ssize_t column, Py_ssize_t n_columns, double* tile,
 ) noexcept nogil:

@@ -84,7 +84,7 @@ cdef double _descend(
         try_coefs(s, &d, s.spare)
     while True:
         before, previous = s.watch.work, gap
-        sweeps += cycle(s, &d, min(<Py_ssize_t>SWEEPS, s.max_iter - sweeps), target)
+        sweeps += cycle(s, &d, s.max_iter - sweeps, target)
         gap = duality_gap(s, alpha)
         idle = 0 if gap < best else idle + 1
         best = min(best, gap)

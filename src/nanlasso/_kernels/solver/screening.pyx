@@ -6,7 +6,7 @@ Like the strong rule (Tibshirani et al., 2012) it guesses from the last gradient
 from libc.math cimport INFINITY, copysign, fabs
 
 from .cholesky cimport drop_zeros
-from .costs cimport COLD, NEAR, all_is_cheaper, cheap_growth, growth
+from .costs cimport COLD, NEAR, all_is_cheaper, cheap_growth, growth, sure_growth
 from .ranking cimport keep_best
 from .state cimport Solver, WorkingSet
 from .working_set cimport admit, retain
@@ -22,6 +22,8 @@ cdef double widen(Solver* s, double first, double last, Py_ssize_t checks) excep
     cdef double least = last * s.l1_ratio * (NEAR if first == last else 1), cutoff = 0
     cdef Py_ssize_t i, cheap = cheap_growth(s, first != last)
     cdef Py_ssize_t count = _list_candidates(s, first, least), limit = max(growth(s), cheap)
+    if first == last:
+        limit = max(limit, sure_growth(s, count))
     if count < cheap and (first != last or w.size == 0):
         count, limit = _list_candidates(s, first, 0), cheap
     if count > limit:

@@ -4,6 +4,7 @@ from libc.math cimport copysign, fabs
 
 from ..common.blas cimport axpy, dot
 from ..common.buffer cimport fill
+from ..common.narrow cimport eight_dots
 from ..common.watch cimport SPARSE_COST, VECTOR_COST, boundary, parts_for, share, spend
 from .blocked cimport subtract_columns
 from .costs cimport COLUMN_OVERHEAD, RESIDUAL_STEP
@@ -13,7 +14,6 @@ from .state cimport SPARSE, Column, Solver, WorkingSet
 
 cdef extern from "vector.h" nogil:
     void subtract_four(Py_ssize_t n, const double* a, const double** x, double* y)
-    void four_dots(Py_ssize_t n, const double** x, const double* y, double* out)
 
 # Columns step at once while |sum of their moves|^2 is within this share of the sum of the squares,
 # which it would equal if they were orthogonal. Below 1, the objective falls.
@@ -99,7 +99,7 @@ cdef Py_ssize_t _sweep_together(Solver* s, Descent* d, double* moves) except -1 
     cdef Block b
     b.descent, b.parts, b.n_last, b.shift = d, parts_for(work, MAX_PARTS), 0, 0
     while True:
-        b.n_next = min(d.together, (d.count - first) // 4 * 4)
+        b.n_next = min(d.together, (d.count - first) // 8 * 8)
         for i in range(b.n_next):
             b.next[i] = column_at(s, s.chosen[first + i], 0).values
         share(&s.watch, _step_block, &b, b.parts, work)
@@ -131,7 +131,7 @@ cdef int _step_block(void* given, Py_ssize_t part, void* watch) except -1 nogil:
     cdef Py_ssize_t n = boundary(b.descent.length, part + 1, b.parts) - row
     cdef double* move = b.descent.trial + row
     cdef double* r = b.descent.state + row
-    cdef const double* x[4]
+    cdef const double* x[8]
     fill(n, b.shift, move)
     for i in range(0, b.n_last, 4):
         for j in range(4):
@@ -139,10 +139,10 @@ cdef int _step_block(void* given, Py_ssize_t part, void* watch) except -1 nogil:
         subtract_four(n, b.step + i, x, move)
     b.square[part] = dot(n, move, move)
     axpy(n, 1, move, r)
-    for i in range(0, b.n_next, 4):
-        for j in range(4):
+    for i in range(0, b.n_next, 8):
+        for j in range(8):
             x[j] = b.next[i + j] + row
-        four_dots(n, x, r, &b.dots[part][i])
+        eight_dots(n, x, r, &b.dots[part][i])
     return 0
 
 

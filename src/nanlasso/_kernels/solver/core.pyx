@@ -42,6 +42,11 @@ cdef class Solver:
         if stop is not None:
             self.s.watch.stop = stop
 
+    cdef void _dismiss(self) noexcept:
+        """The helpers may have other work, and would go on spinning for a while."""
+        if self.crew is not None:
+            self.crew.wanted = False
+
     def set_dense(self, X):
         """X is float32 or float64, with a unit stride."""
         cdef state.Design* d = &self.s.design
@@ -90,6 +95,7 @@ cdef class Solver:
         with nogil:
             finite = lifecycle.open_data(
                 &self.s, response, weights, factors, centre, intercept, memory)
+        self._dismiss()
         return finite
 
     def open_gram(
@@ -110,30 +116,33 @@ cdef class Solver:
         cdef double alpha
         with nogil:
             alpha = largest_alpha(&self.s)
+        self._dismiss()
         return alpha
 
     def solve(self, double alpha):
         cdef double intercept, gap
         with nogil:
             solve_path(&self.s, &alpha, 1, &intercept, &gap)
+        self._dismiss()
         return intercept, gap
 
     def solve_path(self, const double[::1] alphas, double[::1] intercepts, double[::1] gaps):
         with nogil:
             solve_path(&self.s, &alphas[0], alphas.shape[0], &intercepts[0], &gaps[0])
+        self._dismiss()
 
     def solve_sqrt(self, double alpha):
         cdef double intercept, gap, sigma
         with nogil:
             solve_sqrt_lasso(&self.s, alpha, &intercept, &sigma, &gap)
+        self._dismiss()
         return intercept, gap, sigma
 
     def spread_coefs(self, double[::1] out):
         """Write the last call's solutions to a zeroed, flattened array with a row a column."""
         with nogil:
             spread_record(&self.s, &out[0])
-        if self.crew is not None:  # a public call ends here, and would wait for spinning helpers
-            self.crew.wanted = False
+        self._dismiss()
 
     def used_coefs(self):
         """The bytes of the columns that the last call's solutions use, and of their rows."""

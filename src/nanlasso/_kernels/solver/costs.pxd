@@ -176,7 +176,7 @@ cdef inline bint gram_repays_descent(
 
 
 cdef inline bint sweeps_all(const Solver* s, Py_ssize_t movers) noexcept nogil:
-    """Whether so few columns rest that to sweep them too costs less than a cycle for a latecomer"""
+    """Whether so few columns rest that to sweep them costs less than a cycle for a latecomer"""
     return s.design.kind != SPARSE and 5 * movers > 4 * s.work.size
 
 

@@ -14,15 +14,13 @@ cdef class Crew:
     cdef unsigned char stop
     cdef volatile Py_ssize_t absent  # helpers that are not waiting for parts
     cdef volatile bint wanted
-    # A pause, which ends at `resume`. Jobs of less work than `bar` are not shared in it.
-    cdef double pause, resume, bar
+    cdef double pause, resume  # the length of the last pause, and the time of its end
 
     cdef void attach(self, Watch* watch) noexcept
     cdef int run(self, Task task, void* job, Py_ssize_t parts, Watch* watch) except -1 nogil
     cdef int _recruit(self) except -1 with gil
     cdef int _help(self) except -1 nogil
     cdef Py_ssize_t _take(self, bint last) noexcept nogil
-    cdef int _wait(self, double usual, Watch* watch) except -1 nogil
-    cdef void _back_off(self, double bar) noexcept nogil
-    cdef bint _is_barred(self, double work) noexcept nogil
+    cdef int _wait(self, Watch* watch) except -1 nogil
+    cdef void _back_off(self) noexcept nogil
     cdef void _acquire(self) noexcept nogil

@@ -3,8 +3,8 @@
 The threads are those of the public call. Once lent, they spin for parts, and go back when none has
 come for a while. The owner takes parts too, so it never waits for a helper that has not started.
 
-On busy cores, spinning takes time from the very thread that is waited for. The signs are a late
-part, or a helper that finds none, and after either the short jobs stay with the owner for a while.
+A helper that shares its core with other work holds up the owner: two threads then take 1.7 times
+as long as one. So whenever the system is seen to have stalled a helper, sharing pauses.
 """
 
 from cpython.pythread cimport (
@@ -18,14 +18,15 @@ from ..common.watch cimport poll
 cdef extern from "pythread.h" nogil:
     int PyThread_acquire_lock_timed(PyThread_type_lock, long long microseconds, int interruptible)
 
-# Seconds of spinning, after which a thread sleeps. To wake it costs about a tenth of that.
-cdef double PATIENCE = 1e-3
-# A pause grows fourfold, up to this, while the signs come back within CALM seconds of its end.
-cdef double LONGEST_PAUSE = 0.1
-cdef double CALM = 0.01
+# In seconds. A helper that has had no part for this long leaves.
+cdef double PATIENCE = 0.01
+# A delay this long is the system's: its time slices are longer still.
+cdef double STALL = 5e-4
+# A pause grows fourfold, between these bounds, while stalls come back within CALM of its end.
+cdef double SHORTEST_PAUSE = 0.002, LONGEST_PAUSE = 0.25, CALM = 0.03
 # A solve calls for helpers only past this much work, which repays starting and joining a thread.
 cdef double LEAST_WORK = 6e7
-# A job this long outlasts many of the system's time slices, so it gains even on busy cores.
+# A job this long outlasts many time slices, and is shared even in a pause.
 cdef double LONG_WORK = 1e9
 
 cdef enum:
@@ -55,7 +56,7 @@ cdef class Crew:
 
     cdef int run(self, Task task, void* job, Py_ssize_t parts, Watch* watch) except -1 nogil:
         cdef Py_ssize_t part
-        cdef double start = monotonic()
+        cdef double own, start = monotonic()
         self._acquire()
         self.task, self.job, self.work, self.stop = task, job, 0, False
         self.wanted = start > self.resume
@@ -69,12 +70,15 @@ cdef class Crew:
             while part >= 0:
                 task(job, part, watch)
                 part = self._take(False)
-            self._wait(monotonic() - start, watch)
+            own = monotonic() - start
+            self._wait(watch)
+            if monotonic() - start > 2 * own + STALL:
+                self._back_off()
         finally:  # the job dies with its caller, so no helper may go on with it
             self.stop, watch.crew = True, _run
             while self._take(False) >= 0:
                 pass
-            self._wait(0, NULL)
+            self._wait(NULL)
         watch.work += self.work
         if self.error is not None:
             with gil:
@@ -101,22 +105,23 @@ cdef class Crew:
         self.absent += 1
 
     cdef int _help(self) except -1 nogil:
-        cdef double since = monotonic()
+        cdef double before, now = monotonic(), since = now
         cdef Py_ssize_t part
         cdef Watch watch
-        while self.wanted or self.first < self.end:
-            if monotonic() - since > PATIENCE:
-                self._back_off(LEAST_WORK)
-                break
-            part =            part = self._take(True)
-            if part >= 0:
-                watch = Watch(0, 0, &self.stop, NULL, NULL)
-                self.task(self.job, part, &watch)
-                self._acquire()
-                self.work += watch.work
-                self.running -= 1
-                PyThread_release_lock(self.lock)
-                since = monotonic()
+        while (self.wanted and now - since < PATIENCE) or self.first < self.end:
+            part = self._take(True)
+            if part < 0:
+                before, now = now, monotonic()
+                if now - before > STALL:
+                    self._back_off()
+                continue
+            watch = Watch(0, 0, &self.stop, NULL, NULL)
+            self.task(self.job, part, &watch)
+            self._acquire()
+            self.work += watch.work
+            self.running -= 1
+            PyThread_release_lock(self.lock)
+            since = now = monotonic()
         return 0
 
     cdef Py_ssize_t _take(self, bint last) noexcept nogil:
@@ -133,33 +138,26 @@ cdef class Crew:
         PyThread_release_lock(self.lock)
         return part
 
-    cdef int _wait(self, double usual, Watch* watch) except -1 nogil:
-        """Until no helper is at work, which is late past `usual` seconds. A `watch` is polled."""
-        cdef double waited = 0, since = monotonic()
+    cdef int _wait(self, Watch* watch) except -1 nogil:
+        """Until no helper is at work. With a `watch`, Ctrl-C ends the wait."""
+        cdef double since = monotonic()
         while self.running > 0:
-            waited = monotonic() - since
-            if waited > PATIENCE / 4:
+            if monotonic() - since > STALL:
                 PyThread_acquire_lock_timed(self.never, NAP, False)
-                if watch != NULL and waited > 50 * PATIENCE:
+                if watch != NULL and monotonic() - since > PATIENCE:
                     poll(watch)
-        if waited > usual + PATIENCE / 4:
-            self._back_off(LONG_WORK)
         self._acquire()  # which makes their results visible
         PyThread_release_lock(self.lock)
         return 0
 
-    cdef void _back_off(self, double bar) noexcept nogil:
+    cdef void _back_off(self) noexcept nogil:
         cdef double now = monotonic()
         self._acquire()
         if now > self.resume:
-            self.pause = min(4 * self.pause, LONGEST_PAUSE) if now < self.resume + CALM else 0
-            self.pause = max(self.pause, PATIENCE / 4)
-            self.resume, self.wanted, self.bar = now + self.pause, False, 0
-        self.bar = max(self.bar, bar)
+            self.pause = 4 * self.pause if now < self.resume + CALM else 0
+            self.pause = min(max(self.pause, SHORTEST_PAUSE), LONGEST_PAUSE)
+            self.resume, self.wanted = now + self.pause, False
         PyThread_release_lock(self.lock)
-
-    cdef bint _is_barred(self, double work) noexcept nogil:
-        return work < self.bar and monotonic() < self.resume
 
     cdef void _acquire(self) noexcept nogil:
         for _ in range(TRIES):
@@ -170,7 +168,9 @@ cdef class Crew:
 
 cdef int _run(Task task, void* job, Py_ssize_t parts, double work, void* given) except -1 nogil:
     cdef Watch* watch = <Watch*>given
-    if watch.work + work > LEAST_WORK and not (<Crew>watch.owner)._is_barred(work):
+    if watch.work + work > LEAST_WORK and (
+        work > LONG_WORK or monotonic() > (<Crew>watch.owner).resume
+    ):
         return (<Crew>watch.owner).run(task, job, parts, watch)
     for part in range(parts):
         task(job, part, watch)

@@ -17,7 +17,7 @@ cdef extern from "vector.h" nogil:
 
 # Columns step at once while |sum of their moves|^2 is within this share of the sum of the squares,
 # which it would equal if they were orthogonal. Below 1, the objective falls.
-cdef double OVERLAP = 0.3
+cdef double OVERLAP = 0.6
 
 
 cdef enum:

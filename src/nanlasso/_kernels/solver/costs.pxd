@@ -181,7 +181,7 @@ cdef inline bint sweeps_all(const Solver* s, Py_ssize_t movers) noexcept nogil:
 
 
 cdef inline Py_ssize_t steps_together(const Solver* s) noexcept nogil:
-    """How many columns descent may step at once: 0, or eights that stay in the second-level cache"""
+    """How many columns descent may step at once: 0, or eights that fit the second-level cache"""
     cdef const Design* d = &s.design
     cdef bint readable = s.work.n_packed == s.work.size or (d.in_place and d.direct)
     if d.kind != DENSE or not readable or d.n < 700 or d.n * s.work.size < 1000000:

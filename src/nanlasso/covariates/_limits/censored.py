@@ -79,8 +79,8 @@ class Censored(Staged):
     def latent_draw(self, block: Table, rng: np.random.Generator, noise: float) -> Array:
         """The latent block, with each censored entry moved by `noise` from its mean to a draw."""
         cells = _Cells(self, block)
-        means = cells.entries.mean
-        cells.latent[cells.places] = means + noise * (cells.drawn(rng) - means)
+        drawn = cells.drawn(rng)  # first, as it finds the `entries` on its way
+        cells.latent[cells.places] = noise * drawn + (1 - noise) * cells.entries.mean
         return cells.latent
 
     @cached_property

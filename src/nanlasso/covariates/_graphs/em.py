@@ -16,6 +16,8 @@ from ..._kernels.gaussian import families, gibbs
 from ..._util.progress import track
 from ..._util.threads import BLOCK_ENTRIES, even_blocks, parallel_map, stop_byte
 from ..._util.types import Array, Mask
+from .._laws.base import Law
+from .._laws.dense import DenseLaw
 from .._laws.sparse import SparseLaw
 from .._training.em import TOLERANCE, e_step_for, settle
 from .._training.expectation import Expected
@@ -35,6 +37,8 @@ MIN_ROUNDS, MAX_ROUNDS, ROUND_ENTRIES = 2, 15, 1 << 25
 #: Rounds end when one lowers the mean log residual variance by less than this.
 PROGRESS = 0.02
 CALL_FLOPS = 2e8
+#: With this share of its entries in use, a precision multiplies sooner as a dense matrix.
+DENSE_SHARE = 0.06
 #: A thread redraws this many rows at a time, or enough for this many terms.
 SWEEP_ROWS, SWEEP_WORK = 512, 1 << 20
 
@@ -65,6 +69,11 @@ class Regressions:
         root = self.root()
         precision = (root.T @ root).tocsr()
         return (precision + precision.T) / 2
+
+    def working_law(self) -> Law:
+        """The law, in the form that EM's steps are quickest with."""
+        K = self.precision()
+        return DenseLaw(K.toarray()) if K.nnz > DENSE_SHARE * K.shape[0] ** 2 else SparseLaw(K)
 
 
 def fit_precision(sample: Sample, propose: Propose) -> tuple[Array, Array, "csr_array"]:
@@ -172,18 +181,18 @@ class _Chain:
         sample, n = self.sample, self.sample.n_rows
         missing = np.ascontiguousarray(sample.missing.T)
         e_step = e_step_for(np.ascontiguousarray(sample.Z.T[:n]), missing[:n])
-        e_step.update(mean, SparseLaw(fit.precision()))
+        e_step.update(mean, fit.working_law())
 
-        def m_step(expected: Expected) -> SparseLaw:
+        def m_step(expected: Expected) -> Law:
             nonlocal fit
             # These rows have a mean of zero, and the expected covariance.
             half = (expected.root.T * len(expected.root) ** 0.5).astype(np.float32, order="C")
             Z = np.hstack([half, -half])
             fit = regress(Z, Z.shape[1] / n, None, fit.parents, self.prior, fit.noise)
-            return SparseLaw(fit.precision())
+            return fit.working_law()
 
         expected = settle(e_step, m_step, tolerance)
-        noise = SparseLaw(fit.precision()).draw(missing, self.random)
+        noise = fit.working_law().draw(missing, self.random)
         sample.Z[...] = (np.tile(e_step.filled(), (sample.copies, 1)) + noise).T
         return expected.mean, expected.variances, fit
 

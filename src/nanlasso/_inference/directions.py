@@ -141,12 +141,17 @@ class _Search:
             assert likeness is not None
             count = min(CANDIDATES, len(near)) - 1
             places = np.union1d(np.argpartition(-np.abs(likeness), count)[: count + 1], [place])
-            gram, near = cross_product(self.rest[:, places]), near[places]
-            place = int(np.searchsorted(places, place))
+            near, place = near[places], int(np.searchsorted(places, place))
         factors = np.ones(len(near))
         factors[place] = EXCLUDED
-        products = Gram(gram, gram[place], 1.0, 1.0, len(self.A))
-        coef, left = self._fit(Problem.on_gram(products, Settings(factors, tol=TOL)), gram[place])
+        settings, n = Settings(factors, tol=TOL), len(self.A)
+        if gram is None:
+            others = self.rest[:, places]
+            problem = Problem.on_data(others, others[:, place], None, False, settings)
+            coef, left = self._fit(problem, others[:, place] @ others, n)
+        else:
+            problem = Problem.on_gram(Gram(gram, gram[place], 1.0, 1.0, n), settings)
+            coef, left = self._fit(problem, gram[place])
         coef[place] = -1
         columns = near[used := np.flatnonzero(coef)]
         theta[columns] = -coef[used] * self._norms[j] / self._norms[columns]

@@ -114,7 +114,7 @@ cdef double solve_likelihood(
         best = min(best, gap)
         if idle == MAX_IDLE_STEPS:
             break
-    return min(gap, objective)  # the dual point 0 has the value 0
+    return gap if gap < objective else objective  # the dual point 0 has the value 0
 
 
 cdef bint _guess(Newton* m, Py_ssize_t n, double alpha) noexcept nogil:

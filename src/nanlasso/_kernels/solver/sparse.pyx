@@ -11,7 +11,7 @@ from ..common.blas cimport axpy, dot
 from ..common.buffer cimport reserve, resized
 from ..common.narrow cimport WIDTH
 from ..common.watch cimport SPARSE_COST, VECTOR_COST, Watch, parts_for, share, spend
-from .state cimport MAX_OFFSET, Design, Solver, WorkingSet, narrow
+from .state cimport MAX_OFFSET, SQUARED, Design, Solver, WorkingSet, narrow
 
 cdef extern from "vector.h" nogil:
     void sparse_four_dots(Py_ssize_t, const double*, const int*, const double*, double*)
@@ -23,6 +23,13 @@ cdef inline Py_ssize_t _stored(const Design* d, Py_ssize_t j) noexcept nogil:
 
 cdef inline bint _is_offset(const Design* d, Py_ssize_t j) noexcept nogil:
     return 2 * _stored(d, j) > d.rank and fabs(d.mean[j]) > MAX_OFFSET * d.norm[j]
+
+
+cdef inline bint _packs_centred(const Solver* s, Py_ssize_t j) noexcept nogil:
+    """A Newton model's weight may gather on a few rows, in which a full column hardly varies."""
+    if s.family.kind != SQUARED:
+        return 2 * _stored(&s.design, j) > s.design.rank
+    return _is_offset(&s.design, j)
 
 
 cdef int sparse_moments(Design* d, double* offset, Watch* watch) except -1 nogil:
@@ -131,20 +138,20 @@ cdef int sparse_pack(Solver* s) except -1 nogil:
     cdef Design* d = &s.design
     cdef Py_ssize_t k, needed = w.start[w.n_packed]
     for k in range(w.n_packed, w.size):
-        needed += d.n if _is_offset(d, w.column[k]) else _stored(d, w.column[k])
+        needed += d.n if _packs_centred(s, w.column[k]) else _stored(d, w.column[k])
     if needed >= w.packed.capacity:
         w.rows = <int*>resized(w.rows, (needed + needed // 2 + 1) * sizeof(int))
         reserve(&w.packed, needed + needed // 2 + 1)
     spend(&s.watch, 2.0 * SPARSE_COST * (needed - w.start[w.n_packed]))
     for k in range(w.n_packed, w.size):
-        _pack_column(d, w, k)
+        _pack_column(d, w, k, _packs_centred(s, w.column[k]))
     w.n_packed = w.size
     return 0
 
 
-cdef void _pack_column(const Design* d, WorkingSet* w, Py_ssize_t k) noexcept nogil:
+cdef void _pack_column(const Design* d, WorkingSet* w, Py_ssize_t k, bint centred) noexcept nogil:
     cdef Py_ssize_t i, j = w.column[k], e = d.start[j], end = w.start[k]
-    if _is_offset(d, j):
+    if centred:
         for i in range(d.n):
             w.rows[end + i] = <int>i
             w.packed.values[end + i] = (_value_in(d, j, i, &e) - d.mean[j]) * d.root[i]

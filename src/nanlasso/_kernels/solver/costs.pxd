@@ -121,7 +121,7 @@ cdef inline double columns_cost(const Solver* s, double alpha, Py_ssize_t horizo
     # A round takes the gradient from the Gram matrix, and makes three triangular solves.
     cdef double each_round = VECTOR_COST * active * (2 * size + 3 * active)
     if s.design.kind == SPARSE:
-        each_round *= 4  # the matrices leave the cache, where the packed columns stay
+        each_round *= 10  # the matrices leave the cache, where the packed columns stay
     return gram_cost(s, size) / horizon + factor + rounds * each_round
 
 
@@ -331,9 +331,12 @@ cdef inline Py_ssize_t foreseen(
 ) noexcept nogil:
     """How many penalties lie near enough, within a factor of 3, for the trend to tell entrants"""
     cdef Py_ssize_t size = 1, most = FORESIGHT
+    cdef double reach
     if s.family.kind != SQUARED:
         # A batch of m solves pays for one check, and for idle columns and lost solves, as m^2.
-        most = min(most, 1 + <Py_ssize_t>(10 * sqrt(pass_cost(s) / max(s.solve_work, 1.0))))
+        # The trend of a sparse column tells less, so more of its solves are lost.
+        reach = (6 if s.data.kind == SPARSE else 10) * sqrt(pass_cost(s) / max(s.solve_work, 1.0))
+        most = min(most, 1 + <Py_ssize_t>reach)
     while size < min(count, s.span, most) and alphas[size] >= alphas[0] / 3:
         size += 1
     return size
@@ -362,9 +365,11 @@ cdef inline double step_cost(const Solver* s) noexcept nogil:
     return products + VECTOR_COST * active * (4 * size + 3 * active)
 
 
-cdef inline bint should_freeze(const Solver* s) noexcept nogil:
+cdef inline bint should_freeze(const Solver* s, Py_ssize_t step) noexcept nogil:
     cdef double size = s.work.n_gram, held = s.cholesky.size
     cdef double weighing = 6 * VECTOR_COST * column_length(s) * s.work.size
+    if step > 0 and s.work.n_gram < s.work.size:
+        size = held = 0  # the last step did without the Gram matrix, so nothing is lost with it
     return 2 * s.newton.wasted > weighing + pair_cost(s) * size * size + held**3 / 2
 
 

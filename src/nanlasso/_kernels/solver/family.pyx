@@ -61,7 +61,7 @@ cdef int open_family(
     Within a time the deaths are last. `weight` and `offset` may be NULL.
     """
     cdef Py_ssize_t i
-    cdef double total = 0, largest = 0
+    cdef double total = 0, largest = 0, others = 0
     cdef bint cox = kind == BRESLOW or kind == EFRON
     f.kind, f.n, f.y, f.offset = kind, n, y, offset
     f.weight = doubles(NULL, (10 if cox else 3) * n)
@@ -75,7 +75,10 @@ cdef int open_family(
         total += f.weight[i]
     for i in range(n):
         f.weight[i] /= total
-        f.unit += f.weight[i] * (y[2 * i + 1] if cox else y[i] if kind == POISSON else 1) / n
+        f.unit += f.weight[i] * (y[2 * i + 1] if cox else y[i]) / n
+        others += 0 if cox else f.weight[i] * (1 - y[i]) / n
+    if kind == BINOMIAL:
+        f.unit = min(f.unit, others)
     if cox:
         f.mass, f.keep, f.spare = f.weight + 3 * n, f.weight + 4 * n, f.weight + 5 * n
         f.joins.share, f.deaths = f.weight + 8 * n, f.weight + 9 * n

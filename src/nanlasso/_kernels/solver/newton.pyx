@@ -68,22 +68,24 @@ cdef double solve_likelihood(
     """Solve to a gap of `target`, or take one rough step if that is infinite. Returns the gap."""
     cdef Newton* m = &s.newton
     cdef double gap = INFINITY, best = INFINITY, objective = INFINITY, error = INFINITY
-    cdef double before, intercept, t, previous
+    cdef double before, intercept, t, previous, expected
     cdef Py_ssize_t step, idle = 0
+    cdef bint revisits = _revisits(m, alpha)
     cdef bint guessed = _guess(m, s.design.n, alpha), whole
     cdef double ahead = _lead(m, horizon) if guessed else 0
     for step in range(min(s.max_iter, <Py_ssize_t>MAX_STEPS)):
         if costs.diagonal_is_too_slow(s, step):
             _use_contrasts(s)
-        if costs.should_freeze(s):
+        if costs.should_freeze(s, step):
             _refreeze(s, ahead)
             ahead = 0
         else:
             evaluate(&s.family, m.trial, &s.watch)
         copy(s.work.size, s.work.coef, s.work.former)
         expand(s, m.trial)
+        expected = 0 if step == 0 and (guessed or revisits) else error
         solve_quadratic(
-            s, alpha, _model_target(s, alpha, target, 0 if guessed and step == 0 else error),
+            s, alpha, _model_target(s, alpha, target, expected),
             costs.model_horizon(s, horizon))
         intercept = predict(s, m.trial, m.theta)
         t, previous = feasible_scale(s, alpha), error
@@ -115,6 +117,11 @@ cdef double solve_likelihood(
         if idle == MAX_IDLE_STEPS:
             break
     return gap if gap < objective else objective  # the dual point 0 has the value 0
+
+
+cdef bint _revisits(const Newton* m, double alpha) noexcept nogil:
+    """Whether alpha was solved for before a check found more columns"""
+    return m.progress == 0 and (0 < alpha == m.alpha or 0 < m.earlier_alpha <= alpha < m.alpha)
 
 
 cdef bint _guess(Newton* m, Py_ssize_t n, double alpha) noexcept nogil:

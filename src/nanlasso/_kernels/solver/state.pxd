@@ -150,7 +150,7 @@ cdef struct Family:
     const double* y
     const double* offset
     double* weight  # which sums to 1
-    double unit  # the average row's mass
+    double unit  # the average row's mass; of two classes, the rarer one's
     Joins joins
     double* deaths  # the weight of a closed block's
     # At the eta last evaluated. `score` is minus the loss's slope; Cox's `curvature` is by join.

@@ -18,7 +18,10 @@ WIDEST_RANGE = 300.0
 def falling_order(y: Array, weights: Array | None) -> Indices:
     """The rows with weight by falling time, and within a time the deaths last."""
     rows = np.arange(len(y)) if weights is None else np.flatnonzero(weights)
-    return rows[np.lexsort((y[rows, 1], -y[rows, 0]))]
+    rows = rows[np.argsort(-y[rows, 0])]
+    # A second sort, on whole numbers that all differ, orders the ties. `lexsort` is 5x slower.
+    rank = np.cumsum(np.diff(y[rows, 0], prepend=0) != 0)
+    return np.sort((2 * rank + (y[rows, 1] > 0)) * len(y) + rows) % len(y)
 
 
 class RiskSets:
@@ -28,16 +31,20 @@ class RiskSets:
         self.n, self.order = len(y), falling_order(y, weights)
         time, self.dead = y[self.order, 0], y[self.order, 1] > 0
         self.weight = np.ones(len(time)) if weights is None else weights[self.order]
-        eta = eta[self.order].reshape(len(time), -1)
-        self.top = eta.max(axis=0)
-        self.eta = np.maximum(eta - self.top, -WIDEST_RANGE)
-        self.risk = self.weight[:, None] * np.exp(self.eta)
+        self.eta = _take_rows(np.asarray(eta, float).reshape(self.n, -1), self.order)
+        self.top = self.eta.max(axis=0)
+        self.eta -= self.top
+        self.risk = np.exp(np.maximum(self.eta, -WIDEST_RANGE, out=self.eta))
+        self.risk *= self.weight[:, None]
 
         self.deaths = np.flatnonzero(self.dead)
         is_first = np.diff(time[self.deaths], prepend=np.inf) < 0
         self.firsts, self.tie = np.flatnonzero(is_first), np.cumsum(is_first) - 1
         self.times = time[self.deaths[self.firsts]]
         count = np.bincount(self.tie)[self.tie]
+        # For each term: the rows where its tied deaths start and end.
+        self.starts = self.deaths[self.firsts][self.tie]
+        self.ends = self.starts + count
         # For each term: its weight, and the share of the tied deaths' risk that it keeps.
         self.tied_weight = self._over_tie(self.weight)
         self.term = self.tied_weight / count
@@ -49,14 +56,18 @@ class RiskSets:
 
     def _over_risk_set(self, values: Array) -> Array:
         """For each term, the sum of the rows of `values` as it counts them."""
-        tied = self._over_tie(values)
-        return _before(values)[self.deaths[self.firsts]][self.tie] + self.kept[:, None] * tied
+        sums = _running_sums(values)
+        before, total = _take_rows(sums, self.starts), _take_rows(sums, self.ends)
+        total -= before
+        total *= self.kept[:, None]
+        total += before
+        return total
 
     def _over_terms(self, values: Array) -> Array:
         """For each row, the sum of the terms' `values`, as far as each counts that row."""
         placed = np.zeros((len(self.order), values.shape[1]))
         placed[self.deaths[self.firsts]] = np.add.reduceat(values, self.firsts)
-        total = _before(placed[::-1])[::-1]
+        total = _running_sums(placed[::-1])[-2::-1]
         own = np.add.reduceat(self.kept[:, None] * values, self.firsts)
         total[self.deaths] += own[self.tie]
         return total
@@ -68,8 +79,8 @@ class RiskSets:
 
     def deviance(self) -> Array:
         """Twice the weighted mean of the loss, above that of a perfect ranking."""
-        loss = self.term @ np.log(self.at_risk / (self.tied_weight * self.kept)[:, None])
-        loss -= self.weight[self.deaths] @ self.eta[self.deaths]
+        ratios = self.at_risk / (self.tied_weight * self.kept)[:, None]
+        loss = self.term @ np.log(ratios, out=ratios) - (self.weight * self.dead) @ self.eta
         return 2 * loss / float(self.weight.sum())
 
     @cached_property
@@ -115,12 +126,11 @@ class RiskSets:
         deaths: the spread within the block, and the step from the mean of the rows before it.
         """
         X = X[self.order] - X[self.order[0]]
-        tied = self.deaths[self.firsts][self.tie]
         start, own, own_mean = np.arange(len(X)), self.risk.copy(), X.copy()
-        start[self.deaths], own[self.deaths] = tied, self._over_tie(self.risk)
+        start[self.deaths], own[self.deaths] = self.starts, self._over_tie(self.risk)
         own_mean[self.deaths] = self._over_tie(self.risk * X) / own[self.deaths]
-        earlier = _before(self.risk)[start]
-        earlier_mean = _before(self.risk * X)[start] / np.where(earlier > 0, earlier, 1)
+        earlier = _running_sums(self.risk)[start]
+        earlier_mean = _running_sums(self.risk * X)[start] / np.where(earlier > 0, earlier, 1)
         # Each term that counts a block adds hazard x share, for the share of the earlier rows.
         full = self._over_terms(self._hazard)
         keep = earlier / (earlier + own)
@@ -131,8 +141,13 @@ class RiskSets:
         return self._unsorted(within + np.sqrt(self.risk * step) * (own_mean - earlier_mean))
 
 
-def _before(values: Array) -> Array:
-    """The sum of the rows before each."""
-    sums = np.zeros_like(values)
-    np.cumsum(values[:-1], axis=0, out=sums[1:])
+def _take_rows(values: Array, rows: Indices) -> Array:
+    """In column-major order, in which sums down the columns are three times as fast."""
+    return values.T.take(rows, axis=1).T
+
+
+def _running_sums(values: Array) -> Array:
+    """The sum of the rows before each, and then of all."""
+    sums = np.zeros_like(values, shape=(len(values) + 1, values.shape[1]))
+    np.cumsum(values, axis=0, out=sums[1:])
     return sums

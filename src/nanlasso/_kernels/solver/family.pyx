@@ -13,7 +13,7 @@ from ..common.watch cimport Watch, boundary, parts_for, share, spend
 from .costs cimport EXPONENTIAL_COST
 from .cox cimport cox_divergence, cox_loss, evaluate_cox, list_joins
 from .entropy cimport LARGEST_FALL, MASS_ROUNDING, entropy, second_order
-from .state cimport BINOMIAL, BRESLOW, EFRON, POISSON, Family
+from .state cimport BINOMIAL, BRESLOW, EFRON, Family
 
 cdef extern from "vector.h" nogil:
     ctypedef void widely_vectorised

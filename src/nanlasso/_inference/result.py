@@ -155,7 +155,7 @@ class Inference:
         facts = list(self.facts)
         for name, reference in self.references.items():
             fact = f"{name}: each level against {reference}"
-            if test := self.joint_tests.get(name):
+            if (test := self.joint_tests.get(name)) and test.df:
                 statistic = f"F({test.df}, {test.denominator_df:.0f}) = {test.statistic:.3g}"
                 fact += f"; as a whole, {statistic}, p {_p_value(test.p_value, '= ')}"
             facts.append(("Factors", fact))

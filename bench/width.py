@@ -73,9 +73,9 @@ class Data:
 
 
 def pooled(X: Any, y: np.ndarray) -> nanlasso.Inference:
-    """Of the first three columns' means."""
-    parts = [np.asarray(table)[:, 1:4].astype(float) for table in draw(X, y)]
-    return nanlasso.pool([Z.mean(axis=0) for Z in parts], [Z.var(axis=0) / len(Z) for Z in parts])
+    """The means of three numeric columns, over five tables."""
+    parts = np.array([np.asarray(table)[:, 1:4] for table in draw(X, y, n_draws=5)], float)
+    return nanlasso.pool(parts.mean(axis=1), parts.std(axis=1) / len(y) ** 0.5)
 
 
 def reloaded(result: nanlasso.Fit) -> nanlasso.Fit:
@@ -122,9 +122,9 @@ def features(d: Data) -> dict[str, Callable[[], Any]]:
     for name in "skewed, bounded and discrete", "detection limits", "frame with categories":
         calls[f"infer, {name}"] = lambda X=tables[name]: infer(X, d.y)
     calls["infer, replicates"] = lambda: infer(d.replicates, d.y, groups=d.groups)
-    calls["draw and pool"] = lambda: pooled(d.X, d.y)
+    calls["draw 5 and pool"] = lambda: pooled(d.X, d.y)
     for name in "detection limits", "frame with categories":
-        calls[f"draw and pool, {name}"] = lambda X=tables[name]: pooled(X, d.y)
+        calls[f"draw 5 and pool, {name}"] = lambda X=tables[name]: pooled(X, d.y)
     return calls
 
 

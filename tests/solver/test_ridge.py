@@ -62,3 +62,11 @@ def test_a_path_that_reuses_its_factor_keeps_its_certificate(seed, shape, l1_rat
         gap = square / 2 + l1 @ abs(coef) - (t * b @ r - t * t * square / 2)
         assert gap <= 1.001e-6 * (b @ b) / 2
         assert abs(slope[factor == 0]).max(initial=0) < 1e-9
+
+
+def test_cross_validation_ends_where_a_wide_fit_has_no_more_to_gain():
+    X, y, _, _ = draw(0, 60, 1500)
+    cv = nanlasso.fit(X, y, l1_ratio=0, cv=np.arange(60) % 5).cv
+    assert cv.mean.argmin() >= len(cv.alphas) - 10
+    assert len(cv.alphas) < 300
+    assert cv.mean[-11] - cv.mean[-1] < 1e-3 * cv.mean[-1]

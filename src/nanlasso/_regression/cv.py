@@ -18,6 +18,9 @@ Rule = Literal["min", "1se"]
 
 #: The grid has 50 penalties a decade, and grows while the best is among its last few.
 DECADE, MOST_PENALTIES, LAST_FEW = 50, 400, 10
+#: An elastic net with more columns than rows may gain less and less without end, as it nears an
+#: exact fit. Its grid ends once the last few gain under this share of the error.
+FLAT = 1e-3
 #: The second decade costs most, and may not be needed. Only squared error on a table of up to this
 #: many entries starts with it.
 LARGE = 1e6
@@ -70,7 +73,8 @@ def cross_validate(folds: Folds, settings: Settings, rule: Rule) -> Search:
         errors = np.hstack([errors, [error for error, _, _ in scored]])
         worst_gap = max(worst_gap, paths[-1].gaps.max(), *(gap for _, gap, _ in scored))
         fold_paths.append([path for _, _, path in scored if path])
-        if np.argmin(weights @ errors) < errors.shape[1] - LAST_FEW:
+        wide = len(paths[-1].columns) > folds.whole.n_rows and settings.l1_ratio < 1
+        if _has_ended(weights @ errors, wide):
             break
 
     path = _joined(grid[: errors.shape[1]], paths, whole.n_features, settings.tol)
@@ -80,6 +84,13 @@ def cross_validate(folds: Folds, settings: Settings, rule: Rule) -> Search:
         at -= len(paths.pop(0).gaps)
         del fold_paths[0]
     return Search(path, cv, chosen, worst_gap, [solutions(each, at) for each in fold_paths[0]])
+
+
+def _has_ended(errors: Array, wide: bool) -> bool:
+    """Whether smaller penalties have nothing to offer. A `wide` fit has more columns than rows."""
+    earlier, last = -np.diff(errors[-1 - 2 * LAST_FEW :: LAST_FEW])
+    flat = last <= min(earlier, FLAT * errors[-1])
+    return bool(np.argmin(errors) < len(errors) - LAST_FEW or (wide and flat))
 
 
 def mean_and_se(errors: Array, weights: Array) -> tuple[Array, Array]:

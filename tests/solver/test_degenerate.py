@@ -9,7 +9,7 @@ import pytest
 from reference import Objective, regression
 
 import nanlasso
-from nanlasso._solver import problem as _problem
+from nanlasso._solver import review
 from nanlasso._solver import svd as _svd_solver
 
 
@@ -122,7 +122,7 @@ def test_gram_input_claims_no_more_than_it_has_on_a_near_copy():
 
 
 def test_well_conditioned_least_squares_needs_no_svd(monkeypatch):
-    monkeypatch.setattr(_problem, "SvdSolver", None)
+    monkeypatch.setattr(review, "SvdSolver", None)
     X, y, _ = regression(400, 12)
     X[:, 5], weights = 0.1, np.arange(400) % 3
     objective = Objective(X + 1e4, y, True, weights)

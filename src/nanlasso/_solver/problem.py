@@ -1,6 +1,5 @@
 """A validated regression problem, and the calls that run the solver core on it."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -15,27 +14,19 @@ from .._util.threads import lend_helpers, stop_byte, thread_budget
 from .._util.types import Array, Indices
 from .._util.warn import warn
 from ..penalty import quantile
-from .conditioning import gram_is_well_conditioned, rows_are_well_conditioned
 from .families import GAUSSIAN, Cox, Family
 from .results import Path, Solution, SqrtSolution
+from .review import Data, Reviewer, trusts
 from .risk_sets import falling_order
 from .separation import LEAST_RANGE, best_direction, recedes
 from .separation import SeparationError as SeparationError
-from .svd import Found, SvdSolver, TooLargeError, within_limits
+from .svd import Found
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
 MAX_ITER = 100_000
 N_ALPHAS = 100
-#: No method would narrow a gap below this, whatever `tol` asks.
-ROUNDING_GAP = 1e-13
-#: Terms 500 times the size of y cancel this much, and show that columns are nearly dependent.
-CANCELLATION = 1e-9
-#: The square-root gap is divided by sigma, which magnifies its rounding.
-SQRT_CANCELLATION = 1e-13
-#: Such terms raise a gradient's rounding, and so the faintest penalty, by up to this factor.
-MAGNIFICATION = 1e4
 
 
 class ConvergenceWarning(UserWarning):
@@ -117,12 +108,9 @@ class Problem:
         # A Gram matrix is used as it is given, so there the penalty is multiplied by n instead.
         self._alpha_unit = 1.0
         self._means: tuple[Array, float] | None = None
-        # What a second opinion starts from: X, y, the weights and fit_intercept, or else X'X.
-        self._data: tuple[np.ndarray | csc_array, Array, Array | None, bool] | None = None
+        self._source: Data | Array
         self._offset: Array | None = None
         self._has_optimum = False
-        self._gram: Array | None = None
-        self._svd_may_help = False
 
     @property
     def solver(self) -> Solver:
@@ -165,18 +153,14 @@ class Problem:
         factor = settings.penalty_factor
         if not solver.open_data(y, weights, factor, fit_intercept, intercept, memory):
             raise NotFiniteError("The squares of X or y overflow or underflow. Rescale it.")
-        problem._data, problem._offset = (X, y, weights, fit_intercept), offset
-        if not settings.descent_only and settings.max_iter >= MAX_ITER:
-            problem._svd_may_help = family.name == "gaussian" and within_limits(
-                X, settings.l1_ratio
-            )
+        problem._source, problem._offset = Data(X, y, weights, fit_intercept), offset
         return problem
 
     @classmethod
     def on_gram(cls, gram: Gram, settings: Settings) -> "Problem":
         problem = cls(len(gram.XtX), settings)
         problem.solver.open_gram(gram.XtX, gram.Xty, gram.yty, gram.n_rows, settings.penalty_factor)
-        problem._alpha_unit, problem._means, problem._gram = gram.weight, gram.means, gram.XtX
+        problem._alpha_unit, problem._means, problem._source = gram.weight, gram.means, gram.XtX
         return problem
 
     def grid(self, n_alphas: int = N_ALPHAS, eps: float | None = None) -> Array:
@@ -230,8 +214,8 @@ class Problem:
         free = np.full(self.n_features, alpha == 0) | (factor is not None and factor == 0)
         if not free.any():
             return
-        assert self._data is not None
-        (X, y, weights, fit_intercept), offset = self._data, self._offset
+        assert isinstance(self._source, Data)
+        (X, y, weights, fit_intercept), offset = self._source, self._offset
         eta, move = np.empty((2, len(y)))
         self._solver.last_predictor(eta, move)
         spread = np.ptp(np.append(eta if offset is None else eta + offset, 0))
@@ -273,50 +257,18 @@ class Problem:
         self._solver.column_norms(norms)
         return norms
 
-    def _reviewed(self, alpha: float, found: Found, square_root: bool = False) -> Found:
-        """A solution of the kernels' that is in doubt: upheld, replaced or left uncertified."""
-        if self._svd_may_help:
-            if found.gap <= self.settings.tol and self._well_conditioned:
-                return found
-            with suppress(TooLargeError, np.linalg.LinAlgError):
-                solve = self._svd.solve_sqrt if square_root else self._svd.solve
-                return solve(alpha, np.nan_to_num(found.coef, posinf=0, neginf=0))
-            self._svd_may_help = False
-        factor = self.settings.penalty_factor
-        faint = alpha <= MAGNIFICATION * self._faintest_alpha(square_root)
-        unchecked = faint or (factor is not None and not factor.all())
-        if unchecked and self._solver.cancellation >= CANCELLATION and not self._well_conditioned:
-            # Huge terms cancel, and no penalty bounds them. All we know is that zero is no better.
-            return found._replace(gap=max(found.gap, 1.0))
-        return found
-
-    @cached_property
-    def _well_conditioned(self) -> bool:
-        if self._data is not None:
-            X, _, weights, fit_intercept = self._data
-            return rows_are_well_conditioned(X, weights, fit_intercept, self.column_norms())
-        return self._gram is not None and gram_is_well_conditioned(self._gram, self.column_norms())
-
-    @cached_property
-    def _svd(self) -> SvdSolver:
-        assert self._data is not None
-        X = self._data[0]
-        X = X if isinstance(X, np.ndarray) else X.toarray()  # which `within_limits` keeps small
-        return SvdSolver(X, *self._data[1:], self.settings.penalty_factor, self.settings.l1_ratio)
-
     def _trusts(self, alpha: Any, gap: Any, square_root: bool = False) -> Any:
-        """Whether the kernels' certificate needs no second opinion, for one solution or for each.
+        return trusts(self._solver, self.settings.tol, alpha * self._alpha_unit, gap, square_root)
 
-        With next to no penalty, a direction too weak for the gradient to show can change the fit.
-        """
-        tol = max(self.settings.tol, ROUNDING_GAP)
-        limit = SQRT_CANCELLATION if square_root else CANCELLATION
-        if not self._solver.cancellation < limit:
-            tol = min(tol, limit)
-        return (gap <= tol) & (alpha > self._faintest_alpha(square_root))
+    def _reviewed(self, alpha: float, found: Found, square_root: bool = False) -> Found:
+        return self._reviewer.review(self._solver, alpha * self._alpha_unit, found, square_root)
 
-    def _faintest_alpha(self, square_root: bool) -> float:
-        return self._solver.faintest_alpha(square_root) / self._alpha_unit
+    @cached_property
+    def _reviewer(self) -> Reviewer:
+        settings = self.settings
+        unlimited = not settings.descent_only and settings.max_iter >= MAX_ITER
+        may_replace = unlimited and settings.family.name == "gaussian"
+        return Reviewer(self._source, self.column_norms(), settings, may_replace)
 
     def _coefs(self, n_solutions: int) -> Array:
         coefs = np.zeros(self.n_features * n_solutions)

@@ -4,6 +4,7 @@ bench/run solver_limits.py
 """
 
 import resource
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -35,12 +36,18 @@ def large_sparse() -> str:
 
 
 def nearly_ridge() -> str:
-    rows = []
-    for kind in ("independent", "factors"):
-        run = partial(nanlasso.lasso_path, *problem(200, 5000, kind=kind), n_threads=1)
-        times = [best_time(partial(run, l1_ratio=ratio)) for ratio in (1, 0.1, 0.01, 0)]
-        rows.append([f"200 x 5000, {kind}", *map(milliseconds, times)])
-    return markdown(["Path, ms", "LASSO", "`l1_ratio=0.1`", "0.01", "0"], rows)
+    rows, ratios = [], (1, 0.1, 0.01, 0.001, 0)
+    for n, p, kind in [
+        (200, 5000, "independent"),
+        (200, 5000, "factors"),
+        (600, 6000, "factors"),
+        (2000, 2000, "factors"),
+        (5000, 600, "factors"),
+    ]:
+        run = partial(nanlasso.lasso_path, *problem(n, p, kind=kind), n_threads=1)
+        times = [best_time(partial(run, l1_ratio=ratio)) for ratio in ratios]
+        rows.append([f"{n} x {p}, {kind}", *map(milliseconds, times)])
+    return markdown(["Path, ms", "LASSO", "`l1_ratio=0.1`", *map(str, ratios[2:])], rows)
 
 
 def tall() -> str:
@@ -55,8 +62,7 @@ def tall() -> str:
     return markdown(["ms", "X'X alone", "Single fit", "Path"], [row])
 
 
-def threads() -> str:
-    rows = []
+def shared_calls() -> Iterator[tuple[str, Callable[..., object]]]:
     for n, p, family in [
         (100_000, 600, "gaussian"),
         (1000, 80_000, "gaussian"),
@@ -64,12 +70,26 @@ def threads() -> str:
         (50_000, 400, "binomial"),
         (20_000, 600, "cox"),
     ]:
-        run = partial(nanlasso.lasso_path, *problem(n, p, family), family=family, eps=0.01)
-        one, two = (best_time(partial(run, n_threads=count), 1) for count in (1, 2))
-        rows.append(
-            [f"{n} x {p}, {family}", milliseconds(one), milliseconds(two), f"{one / two:.1f}"]
+        data = problem(n, p, family)
+        yield (
+            f"{n} x {p}, {family}, path",
+            partial(nanlasso.lasso_path, *data, family=family, eps=0.01),
         )
-    return markdown(["Path", "One thread, ms", "Two, ms", "Ratio"], rows)
+    data = problem(4000, 4000)
+    yield "4000 x 4000, one fit", partial(nanlasso.lasso, *data, 0.003)
+    yield "4000 x 4000, square-root", partial(nanlasso.sqrt_lasso, *data, 0.015)
+    rng = np.random.default_rng(0)
+    X = documents(rng, 2000, 200_000, 3e-3, unit=False)
+    y = outcome(rng, "gaussian", X[:, :100] @ rng.standard_normal(100))
+    yield "2000 x 200000, sparse, path", partial(nanlasso.lasso_path, X, y)
+
+
+def threads() -> str:
+    rows = []
+    for name, run in shared_calls():
+        one, two = (best_time(partial(run, n_threads=count), 1) for count in (1, 2))
+        rows.append([name, milliseconds(one), milliseconds(two), f"{one / two:.1f}"])
+    return markdown(["Work", "One thread, ms", "Two, ms", "Ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -29,12 +29,13 @@ class Result:
     task: str
     group: str
     one_pass: float
+    limit: float
     ours: dict[str, float]
     peers: list[tuple[str, Outcome]]
 
     def best(self, criterion: str) -> tuple[float, str]:
         found = [(o.seconds[criterion], name) for name, o in self.peers if criterion in o.seconds]
-        return min(found, default=(limit(self.ours), ""))
+        return min(found, default=(self.limit, ""))
 
     def ratio(self, criterion: str = "gap") -> float:
         return self.best(criterion)[0] / self.ours[criterion]
@@ -44,10 +45,6 @@ class Result:
         """The peers that ran to their tightest tolerance, with any options, and never passed."""
         excused = {name for name, o in self.peers if o.cut_off or "gap" in o.seconds}
         return sorted({name for name, _ in self.peers} - excused)
-
-
-def limit(ours: dict[str, float]) -> float:
-    return max(LIMIT_RATIO * ours["gap"], LIMIT_SECONDS)
 
 
 def warm_up() -> None:
@@ -72,25 +69,30 @@ def time_ours(task: Task) -> dict[str, float]:
     return dict(zip(CRITERIA, (seconds[TOL], seconds[loosest]), strict=True))
 
 
-def measure(case: Case) -> list[Result]:
+def measure(case: Case, longest: float) -> list[Result]:
     one_pass, results = best_time(lambda: case.y @ case.X, 0.02), []
     on_path: dict[int, Outcome] = {}
+    last: dict[int, float] = {}
     for task in tasks(case, case.X.size <= MAX_CV_ENTRIES):
         ours = time_ours(task)
-        best, outcomes = dict.fromkeys(CRITERIA, limit(ours)), {}
+        most = min(max(LIMIT_RATIO * ours["gap"], LIMIT_SECONDS), longest)
+        best, outcomes = dict.fromkeys(CRITERIA, most), {}
         entries = [
             (i, np.inf) for i, p in enumerate(task.peers) if case.X.shape[1] <= p.max_columns
         ]
+        if task.peers is PEERS and "path" not in task.name:  # the last fit's fastest go first
+            entries.sort(key=lambda entry: last.get(entry[0], np.inf))
         if "CV" in task.name:  # for the two best on the path, from where they passed there
             ranked = sorted((o.seconds["gap"], i) for i, o in on_path.items() if "gap" in o.tol)
             entries = [(i, on_path[i].tol["suboptimality"]) for _, i in ranked[:2]]
         for i, loosest in entries:
-            outcomes[i] = race(task, task.peers[i], best, loosest)
+            outcomes[i] = race(task, task.peers[i], best, loosest, most)
             best = {name: min(best[name], outcomes[i].seconds.get(name, np.inf)) for name in best}
+        last = {i: outcome.seconds.get("gap", np.inf) for i, outcome in outcomes.items()}
         if "path" in task.name:
             on_path = outcomes
         peers = [(task.peers[i].name, outcome) for i, outcome in outcomes.items()]
-        results.append(Result(case.name, task.name, task.group, one_pass, ours, peers))
+        results.append(Result(case.name, task.name, task.group, one_pass, most, ours, peers))
         print(*row(results[-1]), sep=" | ", file=sys.stderr, flush=True)
     return results
 
@@ -150,11 +152,15 @@ def main() -> None:
     parser.add_argument("--random", type=int, metavar="COUNT")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="run the cases whose name holds this")
+    parser.add_argument(
+        "--longest", type=float, default=np.inf, metavar="SECONDS", help="of any run of a peer"
+    )
     parser.add_argument("--plot", metavar="FILE")
     args = parser.parse_args()
     warm_up()
     cases = random_cases(args.random, args.seed) if args.random else table_cases()
-    results = [result for case in cases if args.only in case.name for result in measure(case)]
+    cases = (case for case in cases if args.only in case.name)
+    results = [result for case in cases for result in measure(case, args.longest)]
     header = ["Data", "Task", "Ours, ms", "Passes over X", "Fastest peer, ms", "Ratio"]
     print(summary(results), end="\n\n")
     print(markdown([*header, "At equal suboptimality", "Not converged"], map(row, results)))

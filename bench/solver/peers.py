@@ -101,11 +101,11 @@ def decades(first: int, last: int, times: float = 1) -> tuple[float, ...]:
 
 OURS = Solver("nanlasso", ours, decades(3, 6))
 OURS_SQRT = Solver("nanlasso", ours_sqrt, decades(6, 6))
-# Those that most often win come first: a peer far behind the best so far is cut off.
+# A peer far behind the best so far is cut off, so those that need one run or often win come first.
 PEERS = [
+    Solver("scikit-learn LARS", sklearn_lars, (0,)),
     Solver("scikit-learn", partial(sklearn_descent, precompute=True), decades(3, 8, 5), 1500),
     Solver("adelie", partial(adelie_path, method="naive"), decades(6, 18)),
-    Solver("scikit-learn LARS", sklearn_lars, (0,)),
     Solver("celer", partial(celer_path, p0=100), decades(3, 11)),
     Solver("skglm", skglm_path, decades(2, 10)),
     Solver("scikit-learn", partial(sklearn_descent, precompute=False), decades(3, 8, 5)),

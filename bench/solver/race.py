@@ -25,18 +25,24 @@ class Outcome:
     cut_off: bool = False
 
 
-def _climb(task: Task, solver: Solver, best: dict[str, float], loosest: float, report) -> None:
+def _climb(
+    task: Task, solver: Solver, best: dict[str, float], limit: float, loosest: float, report
+) -> None:
     """Tighten the tolerance until the gap passes. SIGALRM ends the process if a run is too slow."""
     warnings.simplefilter("ignore")
     outcome, ladder = Outcome(), [tol for tol in solver.ladder if tol <= loosest]
     while ladder and "gap" not in outcome.tol:
         run = partial(task.run, solver, tol := ladder.pop(0))
-        signal.setitimer(signal.ITIMER_REAL, PATIENCE * best["gap"] + 0.05)
+        signal.setitimer(signal.ITIMER_REAL, min(PATIENCE * best["gap"] + 0.05, limit))
         seconds, answer = timed(run)
         signal.setitimer(signal.ITIMER_REAL, 0)
         errors = dict(zip(CRITERIA, task.judge(answer), strict=True))
         if met := [name for name in CRITERIA if errors[name] <= TOL and name not in outcome.tol]:
-            if seconds < min(PATIENCE * max(best[name] for name in met) + 0.05, 0.5):
+            # A first run may be slow, so a short one is repeated, and often if it could win.
+            bar = min(PATIENCE * max(best[name] for name in met), 0.5)
+            if seconds < bar + 0.05:
+                seconds = min(seconds, best_time(run, 0.01))
+            if seconds < bar:
                 seconds = min(seconds, best_time(run))
             outcome.seconds |= dict.fromkeys(met, seconds)
             outcome.tol |= dict.fromkeys(met, tol)
@@ -48,11 +54,17 @@ def _climb(task: Task, solver: Solver, best: dict[str, float], loosest: float, r
             del ladder[: max(min(int(np.log10(error / TOL)) - 1, len(ladder) - 1), 0)]
 
 
-def race(task: Task, solver: Solver, best: dict[str, float], loosest: float = np.inf) -> Outcome:
+def race(
+    task: Task,
+    solver: Solver,
+    best: dict[str, float],
+    loosest: float = np.inf,
+    limit: float = np.inf,
+) -> Outcome:
     """Run in a forked child, since no peer can be stopped midway."""
     receiver, sender = multiprocessing.Pipe(duplex=False)
     child = multiprocessing.get_context("fork").Process(
-        target=_climb, args=(task, solver, best, loosest, sender)
+        target=_climb, args=(task, solver, best, limit, loosest, sender)
     )
     child.start()
     child.join()

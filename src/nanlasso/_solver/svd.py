@@ -109,6 +109,7 @@ class SvdSolver:
         """The residual's rounding. Huge coefficients also magnify that of X's own entries."""
         return float(EPSILON * norm(coef) + self.rounding @ np.maximum(np.abs(coef) - HUGE, 0))
 
+    @np.errstate(over="ignore", invalid="ignore")  # a rival that has diverged just loses
     def _better(self, rival: Array, gap: Callable[[Array, float], float]) -> Found:
         """`gap` takes coefficients and the norm of their residual."""
 

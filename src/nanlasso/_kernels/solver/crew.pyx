@@ -24,8 +24,9 @@ cdef double PATIENCE = 0.01
 cdef double STALL = 5e-4
 # A pause grows fourfold, between these bounds, while stalls come back within CALM of its end.
 cdef double SHORTEST_PAUSE = 0.002, LONGEST_PAUSE = 0.25, CALM = 0.03
-# A solve calls for helpers only past this much work, which repays starting and joining a thread.
-cdef double LEAST_WORK = 6e7
+# A solve calls for helpers once it promises this much work, some 15 ms: to start and join a thread
+# can take a time slice. A job promises about ten like it.
+cdef double LEAST_WORK = 6e8
 # A job this long outlasts many time slices, and is shared even in a pause.
 cdef double LONG_WORK = 1e9
 
@@ -168,9 +169,8 @@ cdef class Crew:
 
 cdef int _run(Task task, void* job, Py_ssize_t parts, double work, void* given) except -1 nogil:
     cdef Watch* watch = <Watch*>given
-    if watch.work + work > LEAST_WORK and (
-        work > LONG_WORK or monotonic() > (<Crew>watch.owner).resume
-    ):
+    cdef bint paused = work < LONG_WORK and monotonic() < (<Crew>watch.owner).resume
+    if watch.work + 10 * work > LEAST_WORK and not paused:
         return (<Crew>watch.owner).run(task, job, parts, watch)
     for part in range(parts):
         task(job, part, watch)

@@ -32,11 +32,11 @@ SAMPLE_ENTRIES, FEWEST_ROWS = 2_000_000, 500
 #: The first round sees draws that ignore the rest of the row, and each later one corrects that.
 ROUNDS = 4
 #: A round closes a share of the distance that is about the share observed of the emptiest column.
-#: So with this many rows a column, quick rounds replace the middle ones: as many as close the
+#: So with this many rows a column, quick rounds replace the second one: as many as close the
 #: second number of such distances, up to the third, and as fit in so much arithmetic.
 ROWS_PER_COLUMN, DISTANCES, MOST_ROUNDS, MOST_WORK = 5, 2.0, 30, 2e9
 #: Their prior is worth this many rows of unrelated columns, for each column.
-PRIOR_ROWS = 0.3
+PRIOR_ROWS = 0.2
 #: The relative error in the length of a column's tail, times the root of its number of values.
 TAIL_ERROR = 2.0
 #: A known model's limit is soft if its values reach this many standard errors too far.
@@ -69,14 +69,14 @@ def fit_censored(
         return _latent_table(model, transform, rules, sample, rng, noise)
 
     model, n_quick = around(latent_estimate(drawn(None), groups)), _quick_rounds(cells, groups)
-    moments = np.zeros((p + 1, p + 1))
+    moments = np.zeros(1)
     for k in track(range(n_quick), "censored entries"):
         Z = Conditional(model.latent, Table(drawn(model), Schema(p))).draw(rng)
         # The later rounds are averaged, which damps the noise of their draws.
         gain = 1 / max(k + 1 - 2 * n_quick // 3, 1)
-        moments += gain * (cross_product(np.column_stack([Z, np.ones(len(Z))])) - moments)
+        moments = (1 - gain) * moments + gain * cross_product(np.column_stack([Z, np.ones(len(Z))]))
         model = around(_gaussian(moments))
-    for _ in track(range(1 if n_quick else ROUNDS - 1), "censored entries"):
+    for _ in track(range(ROUNDS - 1 - (n_quick > 0)), "censored entries"):
         model = around(latent_estimate(drawn(model), groups))
     if (missing & ~cells & ~missing.all(axis=0)).any():
         return replace(model, rest=estimate(settled(model, sample), groups))
@@ -85,15 +85,12 @@ def fit_censored(
 
 def _quick_rounds(cells: Mask, groups: Indices | None) -> int:
     """For a table with these censored entries, or 0 if it is too wide for a dense covariance."""
-    n, p = cells.shape
-    if (
-        p > MOST_ESTIMATED
-        or (n if groups is None else len(np.unique(groups))) < ROWS_PER_COLUMN * p
-    ):
+    n_units, p = len(cells if groups is None else np.unique(groups)), cells.shape[1]
+    if p > MOST_ESTIMATED or n_units < ROWS_PER_COLUMN * p:
         return 0
     observed = max(1 - cells.mean(axis=0).max(), DISTANCES / MOST_ROUNDS)
     work = np.sum(row_counts(cells) ** 3.0) + 300 * cells.size
-    return max(int(min(DISTANCES / observed, MOST_WORK / work)), ROUNDS - 2)
+    return max(int(min(DISTANCES / observed, MOST_WORK / work)) - 1, 1)
 
 
 def _gaussian(moments: Array) -> FittedGaussian:

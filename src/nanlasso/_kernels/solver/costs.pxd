@@ -39,6 +39,7 @@ cdef enum:
     LEAST_STALE = 100  # a smaller factor costs less to make than three more rounds
     MAX_BASIS = 128  # vectors for pure ridge, past which they cost more than the products they save
     DESCENT_REST = 7  # penalties after a loss, over which the problem hardly changes
+    STRAY_COST = 16  # steps, to gather a column of row-major X that is past the cap on packed ones
     COLUMN_OVERHEAD = 8  # a visit to a sparse column costs as much as this many more entries
     EXPONENTIAL_COST = 64  # for each row, with the arithmetic around it
     CACHED_GRAM = 1000  # columns; a larger Gram matrix is slower to read than sparse columns are
@@ -79,6 +80,8 @@ cdef inline double gram_cost(const Solver* s, double size) noexcept nogil:
 cdef inline double cycle_cost(const Solver* s, double active) noexcept nogil:
     """Of sweeps over the active columns, and then the gradient of all in the set"""
     cdef double length = s.work.size if descends_on_gram(s) else RESIDUAL_STEP * column_length(s)
+    if s.design.kind == DENSE and s.design.row_stride != 1 and not descends_on_gram(s):
+        length *= 1 + STRAY_COST * max(1 - s.work.max_packed / (s.work.size + 1.0), 0.0)
     return 2 * VECTOR_COST * length * (SWEEPS * active + s.work.size)
 
 
@@ -390,13 +393,14 @@ cdef inline Py_ssize_t model_horizon(const Solver* s, Py_ssize_t penalties) noex
 # How memory is shared
 
 cdef inline void share_memory(Solver* s, double memory) noexcept nogil:
-    """Set the caps. The Gram matrix and its factor come first, with up to 65% of the bytes."""
+    """Set the caps. The Gram matrix and its factor get up to 65% of the bytes, and packed columns
+    what they cannot use.
+    """
     cdef double room = memory / sizeof(double), n = s.design.n
     cdef Py_ssize_t side = <Py_ssize_t>sqrt(0.65 * room / 2)
-    s.work.max_gram, s.work.max_packed = side, <Py_ssize_t>(0.35 * room / n)
     s.basis.most = min(<Py_ssize_t>(0.25 * room / 2 / s.design.p), <Py_ssize_t>MAX_BASIS)
     if s.family.kind != SQUARED:
-        # Every step reads the packed columns, so they also get what the Gram matrix cannot use.
         s.max_span = max(min(<Py_ssize_t>(0.1 * room / n / 2), 2 * FORESIGHT), 1)
-        room -= 2.0 * min(side, s.design.p) ** 2 + (NEWTON_VECTORS + 2 * s.max_span) * n
-        s.work.max_packed = <Py_ssize_t>max(room / n, 0.0)
+        room -= (NEWTON_VECTORS + 2 * s.max_span) * n
+    room -= 2.0 * min(side, s.design.p) ** 2
+    s.work.max_gram, s.work.max_packed = side, <Py_ssize_t>max(room / n, 0.0)

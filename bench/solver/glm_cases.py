@@ -87,6 +87,8 @@ def sparse_cases() -> Iterator[Case]:
         ("gaussian", 2000, 200000, 0.003, False),
         ("binomial", 20000, 50000, 0.0015, False),
         ("binomial", 2000, 200000, 0.003, False),
+        ("poisson", 20000, 50000, 0.0015, False),
+        ("cox", 2000, 20000, 0.003, False),
     ]:
         yield _sparse_case(np.random.default_rng(0), family, *design)
 

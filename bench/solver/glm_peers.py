@@ -80,8 +80,8 @@ def warm_started(case: Case, alphas, tol, estimator):
 
 
 OURS = Solver("nanlasso", ours, (1e-6,))
-ADELIE = Solver("adelie", adelie_path, decades(5, 18))
-LIKELIHOOD_PEERS = [ADELIE, Solver("skglm", skglm_newton, decades(2, 8))]
+ADELIE = Solver("adelie", adelie_path, decades(2, 18))
+LIKELIHOOD_PEERS = [ADELIE, Solver("skglm", skglm_newton, decades(1, 8))]
 SQUARED_PEERS = [
     Solver(name, partial(warm_started, estimator=estimator), ladder)
     for name, estimator, ladder in [
@@ -90,7 +90,7 @@ SQUARED_PEERS = [
         ("scikit-learn", partial(Lasso, max_iter=MANY, copy_X=False), decades(4, 8, 5)),
     ]
 ] + [ADELIE]
-GLMNET_LADDER = decades(7, 20)
+GLMNET_LADDER = decades(5, 20)
 
 #: Each line of input is a tolerance and a time limit, for the problem in the working folder. A
 #: forked child fits it, since glmnet cannot be stopped midway and R takes a second to start.

@@ -68,10 +68,10 @@ cdef double solve_likelihood(
     """Solve to a gap of `target`, or take one rough step if that is infinite. Returns the gap."""
     cdef Newton* m = &s.newton
     cdef double gap = INFINITY, best = INFINITY, objective = INFINITY, error = INFINITY
-    cdef double before, intercept, t, previous, expected
+    cdef double before, intercept, t, previous
     cdef Py_ssize_t step, idle = 0
-    cdef bint revisits = _revisits(m, alpha)
-    cdef bint guessed = _guess(m, s.design.n, alpha), whole
+    cdef bint revisits = _revisits(m, alpha), guessed = _guess(m, s.design.n, alpha)
+    cdef bint near = revisits or guessed, whole
     cdef double ahead = _lead(m, horizon) if guessed else 0
     for step in range(min(s.max_iter, <Py_ssize_t>MAX_STEPS)):
         if costs.diagonal_is_too_slow(s, step):
@@ -81,13 +81,7 @@ cdef double solve_likelihood(
             ahead = 0
         else:
             evaluate(&s.family, m.trial, &s.watch)
-        copy(s.work.size, s.work.coef, s.work.former)
-        expand(s, m.trial)
-        expected = 0 if step == 0 and (guessed or revisits) else error
-        solve_quadratic(
-            s, alpha, _model_target(s, alpha, target, expected),
-            costs.model_horizon(s, horizon))
-        intercept = predict(s, m.trial, m.theta)
+        intercept = _solve_model(s, alpha, target, 0 if near and step == 0 else error, horizon)
         t, previous = feasible_scale(s, alpha), error
         error = _certify(s, t)
         gap = error + penalty_gap(s, alpha, t)
@@ -161,11 +155,20 @@ cdef widely_vectorised _extend(
         out[i] = end[i] + reach * (end[i] - start[i])
 
 
-cdef double _model_target(Solver* s, double alpha, double target, double error) noexcept nogil:
-    """A model that is in `error` need only be solved to a fraction of that."""
+cdef double _solve_model(
+    Solver* s, double alpha, double target, double error, Py_ssize_t horizon,
+) except? -1 nogil:
+    """Expand at `trial`, and set it and theta to the solution. Returns the intercept.
+
+    A model that is in `error` need only be solved to a fraction of that.
+    """
+    copy(s.work.size, s.work.coef, s.work.former)
+    expand(s, s.newton.trial)
+    target = max(target / 2, min(error / 10, 1e-3 * alpha * penalty(s, s.work.coef)))
     if costs.is_far(s):
-        return INFINITY
-    return max(target / 2, min(error / 10, 1e-3 * alpha * penalty(s, s.work.coef)))
+        target = INFINITY
+    solve_quadratic(s, alpha, target, costs.model_horizon(s, horizon))
+    return predict(s, s.newton.trial, s.newton.theta)
 
 
 cdef double _certify(Solver* s, double t) except? -1 nogil:

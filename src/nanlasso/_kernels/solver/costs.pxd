@@ -370,7 +370,9 @@ cdef inline double step_cost(const Solver* s) noexcept nogil:
 
 cdef inline bint should_freeze(const Solver* s, Py_ssize_t step) noexcept nogil:
     cdef double size = s.work.n_gram, held = s.cholesky.size
-    cdef double weighing = 6 * VECTOR_COST * column_length(s) * s.work.size
+    # Packed columns are scaled where they lie, but Cox's contrasts are gathered from X again.
+    cdef double passes = 6 if s.design.joins == NULL else 40
+    cdef double weighing = passes * VECTOR_COST * column_length(s) * s.work.size
     if step > 0 and s.work.n_gram < s.work.size:
         size = held = 0  # the last step did without the Gram matrix, so nothing is lost with it
     return 2 * s.newton.wasted > weighing + pair_cost(s) * size * size + held**3 / 2

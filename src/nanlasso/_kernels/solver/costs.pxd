@@ -233,7 +233,7 @@ cdef inline bint gram_repays_basis(const Solver* s) noexcept nogil:
 cdef inline bint eviction_pays(const Solver* s, double alpha) noexcept nogil:
     """Whether the idle newcomers' part of the Gram matrix costs more than half a check"""
     cdef double idle = gram_cost(s, s.work.size) - gram_cost(s, count_active(s, alpha))
-    return s.work.size > s.work.max_gram or idle > pass_cost(s) / 2
+    return s.work.size > s.work.max_gram or (s.may_evict and idle > pass_cost(s) / 2)
 
 
 # How fast the working set grows

@@ -129,7 +129,7 @@ cdef int _newton_step(
             c.forward[i] *= 1 - step
         for i in range(c.size - 1, -1, -1):
             if w.coef[c.member[i]] == 0 and (step > 0 or direction[i] * c.sign[i] < 0):
-                remove(c, i)
+                remove(s, i)
         spend(&s.watch, 2.0 * VECTOR_COST * c.size * c.size)
     return 0
 
@@ -149,7 +149,7 @@ cdef int _turn_away(Solver* s, double l1, Py_ssize_t settled) except -1 nogil:
     _back_solve(s, settled, s.spare)
     for i in range(size - 1, settled - 1, -1):
         if s.spare[i] * c.sign[i] < 0 and l1 * s.work.factor[c.member[i]] > 0:
-            remove(c, i)
+            remove(s, i)
     return c.size < size
 
 

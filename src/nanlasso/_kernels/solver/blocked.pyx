@@ -8,7 +8,7 @@ cdef extern from "vector.h" nogil:
     void subtract_four(Py_ssize_t n, const double* a, const double** x, double* y)
 
 cdef enum:
-    LEAF = 128  # a triangle of this side is left to BLAS
+    LEAF = 128  # a triangle of this side is left to BLAS, or of half that for many columns
 
 
 cdef struct Product:
@@ -78,7 +78,7 @@ cdef int solve_lower(
     """B = op(L)^-1 B, with B of n x k, by halves: most of the work is then in products."""
     cdef Py_ssize_t top = boundary(n, 1, 2), rest = n - top
     cdef const double* corner = L + top * (ldl + 1)
-    if n <= LEAF or k == 0:
+    if n <= (LEAF if k == 1 else LEAF // 2) or k == 0:
         lower_solve(trans, n, k, L, ldl, B, ldb)
     elif trans:
         solve_lower(trans, rest, k, corner, ldl, B + top, ldb, watch)

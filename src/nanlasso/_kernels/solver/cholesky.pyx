@@ -8,7 +8,7 @@ from libc.math cimport sqrt
 
 from ..common.blas cimport dot, rot, syrk
 from ..common.buffer cimport copy, grow, reserve
-from ..common.watch cimport REPACK_COST, VECTOR_COST, spend
+from ..common.watch cimport REPACK_COST, VECTOR_COST, parts_for, share, spend
 from .blocked cimport solve_lower
 from .state cimport Cholesky, Solver
 
@@ -65,24 +65,41 @@ cdef void _factor_corner(
             R[j * ld + i] = (R[j * ld + i] - dot(i, R + i * ld, R + j * ld)) / pivot
 
 
-cdef void remove(Cholesky* c, Py_ssize_t index) noexcept nogil:
+cdef struct Deletion:
+    Cholesky* c
+    Py_ssize_t index, parts
+
+
+cdef int remove(Solver* s, Py_ssize_t index) except -1 nogil:
     """Delete a member's row, and rotate L, and `forward` with it, back to a triangle."""
-    cdef Py_ssize_t j, first, ld = c.lower.stride
+    cdef Cholesky* c = &s.cholesky
+    cdef Py_ssize_t i, ld = c.lower.stride
     cdef double* L = c.lower.values
     cdef double* z = c.forward
-    cdef double radius, cos, sin
+    cdef double radius, cos, sin, work = <double>VECTOR_COST * (c.size - index) * (c.size + index)
+    cdef Deletion job = Deletion(c, index, parts_for(work, c.size))
     c.size -= 1
-    for j in range(c.size + 1):
-        first = max(index, j - 1)
-        copy(c.size - first, L + j * ld + first + 1, L + j * ld + first)
-        if j <= index:
-            continue
-        cos, sin = L[first * ld + first], L[j * ld + first]
+    share(&s.watch, _close_row, &job, job.parts, work)
+    for i in range(index, c.size):
+        cos, sin = L[i * ld + i], L[(i + 1) * ld + i]
         radius = sqrt(cos * cos + sin * sin)
         cos, sin = cos / radius, sin / radius
-        rot(c.size - first, L + first * ld + first, L + j * ld + first, cos, sin)
-        z[first], z[j] = cos * z[first] + sin * z[j], cos * z[j] - sin * z[first]
-        c.member[first], c.sign[first] = c.member[j], c.sign[j]
+        rot(c.size - i, L + i * ld + i, L + (i + 1) * ld + i, cos, sin)
+        z[i], z[i + 1] = cos * z[i] + sin * z[i + 1], cos * z[i + 1] - sin * z[i]
+        c.member[i], c.sign[i] = c.member[i + 1], c.sign[i + 1]
+    return 0
+
+
+cdef int _close_row(void* given, Py_ssize_t part, void* watch) except -1 nogil:
+    """Move the rows below the deleted one up."""
+    cdef Deletion* job = <Deletion*>given
+    cdef Py_ssize_t first, j = part
+    cdef double* column
+    while j <= job.c.size:
+        first, column = max(job.index, j - 1), job.c.lower.values + j * job.c.lower.stride
+        copy(job.c.size - first, column + first + 1, column + first)
+        j += job.parts
+    return 0
 
 
 cdef int drop_zeros(Solver* s) except -1 nogil:
@@ -99,5 +116,5 @@ cdef int drop_zeros(Solver* s) except -1 nogil:
         return 0
     for i in range(c.size - 1, first - 1, -1):
         if s.work.coef[c.member[i]] == 0:
-            remove(c, i)
+            remove(s, i)
     return spend(&s.watch, rotations)

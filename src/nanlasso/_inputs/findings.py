@@ -6,12 +6,14 @@ Each finding is a sentence that names the column, the value, the count and the w
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
 from .._util.moments import column_extremes
-from .._util.threads import row_blocks
-from .._util.types import Array, Indices
+from .._util.threads import parallel_map, row_blocks
+from .._util.types import Array, Indices, Mask
 from .._util.warn import warn
 from .gap_codes import DISTINCTIVE, Stray, allowance, find_strays, strays_outside
 from .levels import odd_levels, rows, unseen_levels
@@ -112,11 +114,12 @@ def _usual(count: Array, low: Array, high: Array) -> Array:
 
 def _new_strays(X: np.ndarray, usual: Array, used: Indices) -> list[Stray]:
     low, high = usual[:, used]
-    suspect = np.zeros(len(used), np.bool_)
-    for part in row_blocks(*X.shape):
+
+    def outside(part: slice) -> Mask:
         block = X[part] if len(used) == X.shape[1] else X[part, used]
-        if (outside := (block < low) | (block > high)).any():
-            suspect |= outside.any(axis=0)
+        return np.asarray(((block < low) | (block > high)).any(axis=0))
+
+    suspect = reduce(or_, parallel_map(outside, row_blocks(*X.shape)), np.zeros(len(used), bool))
     return [s for j in used[suspect].tolist() for s in strays_outside(X[:, j], j, *usual[:, j])]
 
 

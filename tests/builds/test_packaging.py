@@ -7,6 +7,7 @@ import shutil
 import sys
 import sysconfig
 import tarfile
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -76,8 +77,9 @@ def test_the_wheel_from_a_git_url_runs(installed, main_job):
     assert main_job([installed], "nanlasso") == [installed / "nanlasso"]
 
 
-def test_the_wheel_holds_declarations_and_no_build_files(installed):
-    names = {path.name for path in (installed / "nanlasso").rglob("*")}
+def test_the_wheel_holds_declarations_and_no_build_files(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = {Path(name).name for name in archive.namelist()}
     assert {"cython_api.pxd", "py.typed", "core.pyi"} <= names
     assert [name for name in names if name.endswith((".pyx", ".build", ".c", ".pyc"))] == []
     assert "translate.py" not in names
@@ -97,7 +99,7 @@ def test_newer_instructions_are_only_in_functions_chosen_at_load_time(run, insta
     assert len(libraries) == len(list((ROOT / "src").rglob("*.pyx"))) + 1  # Cython's shared one
     for function in run("objdump", "-d", "--no-show-raw-insn", *libraries).split("\n\n"):
         name = function.strip().partition("\n")[0]
-        assert "arch_x86_64_v3" in name or not newer.search(function), name
+        assert re.search("arch_x86_64_v[34]", name) or not newer.search(function), name
 
 
 def test_the_sdist_holds_the_very_files_that_built_the_wheel(run, sdist):

@@ -21,7 +21,11 @@ def test_a_sweep_draws_each_gap_from_its_full_conditional(n, p, density):
         expected[j] += missing[j] * (shift + normals[offset : offset + n] / np.sqrt(K[j, j]))
 
     links = sparse.csr_array(B)
-    parts = links.indptr.astype(np.intp), np.append(links.indices, 0), np.append(links.data, 0)
+    parts = (
+        links.indptr.astype(np.intp),
+        np.append(links.indices.astype(np.intp), 0),
+        np.append(links.data, 0),
+    )
     sweep = Sweep(order, offsets, *parts, intercept, noise)
     for rows in (0, n // 2), (n // 2, n):
         sweep.run(Z, missing, normals, *rows, None)

@@ -162,9 +162,10 @@ def test_levels_are_as_accurate_as_a_multinomial_logit(ordered, margin):
     frame = pd.DataFrame(X, columns=list("abcd"))
     frame["f"] = pd.Categorical.from_codes(np.where(hidden, -1, codes), list("vwxyz"), ordered)
     model = Auto().fit(frame)
-    logit = LogisticRegression(C=100, max_iter=500).fit(X[~hidden], codes[~hidden])
+    # Columns ten times as wide get a hundredth of the ridge.
+    logit = LogisticRegression(max_iter=500).fit(10 * X[~hidden], codes[~hidden])
     found = model.impute(frame)["f"].cat.codes
-    assert np.mean((found == codes)[hidden]) > logit.score(X[hidden], codes[hidden]) - 0.03
+    assert np.mean((found == codes)[hidden]) > logit.score(10 * X[hidden], codes[hidden]) - 0.03
     rows = model.given(Table.read(frame))
     chances, drawn = rows.mean()[hidden, 4:], rows.draw(rng)[hidden, 4:]
     assert np.allclose(chances.sum(axis=1), 1)

@@ -163,7 +163,7 @@ def test_levels_are_as_accurate_as_a_multinomial_logit(ordered, margin):
     frame["f"] = pd.Categorical.from_codes(np.where(hidden, -1, codes), list("vwxyz"), ordered)
     model = Auto().fit(frame)
     # Columns ten times as wide get a hundredth of the ridge.
-    logit = LogisticRegression(max_iter=500).fit(10 * X[~hidden], codes[~hidden])
+    logit = LogisticRegression(solver="newton-cg").fit(10 * X[~hidden], codes[~hidden])
     found = model.impute(frame)["f"].cat.codes
     assert np.mean((found == codes)[hidden]) > logit.score(10 * X[hidden], codes[hidden]) - 0.03
     rows = model.given(Table.read(frame))

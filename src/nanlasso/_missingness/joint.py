@@ -15,7 +15,7 @@ from .._inputs.schema import Schema
 from .._solver.families import Family
 from .._util.moments import reciprocal
 from .._util.types import Array, Indices
-from ..covariates._auto import Auto
+from ..covariates._auto import Auto, BestGaussian
 from ..covariates._base import CovariateModel
 from ..covariates._dense import Dense
 from ..covariates._factor import Factor
@@ -25,9 +25,12 @@ from .likelihood import Expansion
 from .outcome import outcome_columns
 from .sample import clipped_scores
 
-#: With this many rows a column, and no more columns than this, `Auto` gives way to `Dense`. That
-#: links y to every column, as a sparse law may not, and remembers no row's y, as mixtures may.
+#: With this many rows a column, and no more columns than this, `Auto` keeps to Gaussians, as
+#: mixtures remember the rows' y.
 FEWEST_ROWS, MOST_COLUMNS = 5, 200
+#: From this many it gives way to `Dense`, which links y to every column, as a sparse law may not.
+#: With fewer, the noise in those links would make intervals too short.
+DENSE_ROWS = 10
 #: Where y's variance beside a column's observed entries is this many times its own, the prior is
 #: cut to this many rows a column. Past this many real rows a column it has faded anyway.
 OVERSPREAD, LIGHT_PRIOR, MOST_ROWS = 1.2, 0.1, 100
@@ -69,10 +72,11 @@ def learned_with_outcome(
     if narrow and isinstance(alone, Auto) and alone.fitted and not alone.limits:
         light = n <= MOST_ROWS * p and _overspread(joint, p)
         dense = Dense(LIGHT_PRIOR * p / n if light else None)
-        dense = dense.fit(joint, censored=False, groups=groups).leading(schema)
+        found = dense if light or n >= DENSE_ROWS * p else BestGaussian()
+        found = found.fit(joint, censored=False, groups=groups).leading(schema)
         model = copy.copy(alone)
-        model.distribution, model.adjacency = dense.distribution, None
-        model.choice = f"{dense.describe()}, learned with y"
+        model.distribution, model.adjacency = found.distribution, None
+        model.choice = f"{found.describe()}, learned with y"
         return model
     if isinstance(alone, Auto | Dense | Factor):
         return learn(joint, groups).leading(schema)

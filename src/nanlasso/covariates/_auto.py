@@ -82,3 +82,13 @@ class Auto(TrainedModel):
     def _note(self, training: Training, name: str, imputed: Array) -> None:
         self.choice, self.relative_error = name, training.error(imputed)
         self.hidden_error = column_errors(training, imputed)
+
+
+class BestGaussian(Auto):
+    """`Auto` without transforms and mixtures."""
+
+    def describe(self) -> str:
+        return self.choice or "Auto"
+
+    def _learn(self, training: Training) -> Distribution:
+        return self._best_gaussian(training).distribution

@@ -46,3 +46,9 @@ def test_least_squares_on_the_filled_data_is_unbiased():
 def test_a_phi_that_is_not_stationary_is_refused(phi):
     with pytest.raises(ValueError, match="phi"):
         AR1(phi)
+
+
+def test_constant_columns_leave_a_chain_with_a_wrong_phi_finite():
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random((30, 150)) < 0.05, np.nan, rng.random((30, 150)) < 0.04)
+    assert np.abs(AR1(-0.99).fit(X).impute(X)).max() < 5

@@ -88,11 +88,13 @@ class _Chain:
         """The point that has the moments which `point` expects of the complete rows."""
         phi = np.clip(np.tanh(point[-1]), -LARGEST_PHI, LARGEST_PHI)
         first, second, cross = self._averages(partial(expected_sums, phi=phi), point)
-        shift, stretch = point[:-1].reshape(2, -1)
+        stretch = point[len(first) : -1]
         spread = np.sqrt(np.maximum(second - first**2, 1e-12))
         correlations = (cross[:-1] - first[:-1] * first[1:]) / (spread[:-1] * spread[1:])
         last = self._artanh(correlations.sum(), 2 * len(correlations))
-        return np.hstack([shift + np.exp(stretch) * first, stretch + np.log(spread), last])
+        # A column that never varies has no data to hold it, and would drift without end.
+        moves = np.array([np.exp(stretch) * first, np.log(spread)]) * (self.scale[self.columns] > 0)
+        return np.append(point[:-1] + moves.ravel(), last)
 
     def _artanh(self, products: float, squares: float) -> float:
         """Of the given phi, or else of 2 sum(uv) / sum(u^2 + v^2) over neighbours u and v."""

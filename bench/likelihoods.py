@@ -28,7 +28,7 @@ from solver.glm_peers import (
     Glmnet,
     start_glmnet,
 )
-from solver.race import CRITERIA, PATIENCE, race
+from solver.race import CRITERIA, race
 from solver.tasks import TOL, Task
 
 import nanlasso
@@ -82,12 +82,12 @@ def race_glmnet(glmnet: Glmnet, case: Case, alphas, judge, limit: float) -> dict
     seconds: dict[str, float] = {}
     glmnet.load(case, alphas)
     for tol in GLMNET_LADDER:
-        if "gap" in seconds or (found := glmnet.solve(case, alphas, tol, limit)) is None:
+        if "gap" in seconds or (found := glmnet.solve(case, alphas, tol, 1.5 * limit)) is None:
             break
         errors = zip(CRITERIA, judge(found[1]), strict=True)
-        seconds = {name: found[0] for name, error in errors if error <= TOL} | seconds
-        if found[0] > PATIENCE * limit:
-            break
+        if met := [name for name, error in errors if error <= TOL and name not in seconds]:
+            again = glmnet.solve(case, alphas, tol, np.inf)
+            seconds |= dict.fromkeys(met, min(found[0], again[0]))
     return seconds
 
 

@@ -94,6 +94,7 @@ GLMNET_LADDER = decades(5, 20)
 
 #: Each line of input is a tolerance and a time limit, for the problem in the working folder. A
 #: forked child fits it, since glmnet cannot be stopped midway and R takes a second to start.
+#: Copying the parent's pages slows the child, so with no limit the parent fits it.
 _SERVER = """
 suppressMessages(library(glmnet)); glmnet.control(fdev = 0, devmax = 1)
 numbers <- function(name) readBin(name, "double", file.size(name) / 8)
@@ -123,6 +124,7 @@ time_fit <- function(tol) {
 input <- file("stdin", "r")
 while (length(line <- scan(input, nlines = 1, quiet = TRUE))) {
   if (file.exists("X")) load_problem()
+  if (line[2] == Inf) { cat(time_fit(line[1]), "\\n"); next }
   job <- parallel::mcparallel(time_fit(line[1]))
   found <- parallel::mccollect(job, wait = FALSE, timeout = line[2])
   if (is.null(found)) {
@@ -151,7 +153,7 @@ class Glmnet:
 
     def solve(self, case: Case, alphas, tol: float, limit: float):
         """The seconds spent inside R and the answer, or None if that takes over `limit`."""
-        print(tol, limit + 0.3, file=self.server.stdin, flush=True)
+        print(tol, limit + 0.5, file=self.server.stdin, flush=True)
         if (seconds := float(self.server.stdout.readline())) == np.inf:
             return None
         x, i, p, intercepts = (np.fromfile(self.folder / key) for key in ("x", "i", "p", "a0"))

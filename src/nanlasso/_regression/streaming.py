@@ -5,6 +5,8 @@ the observed entries, and converted once all the rows have gone by.
 """
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -63,7 +65,7 @@ def fold_products(sample: RowSample, folds: Indices, n_folds: int) -> list[GramS
     count = int(np.clip(n // (4 * n_folds * p), 1, STRETCHES))
     stretches = even_blocks(n, 1, -(-n // count)) or [slice(0, 0)]
     totals = progress_map(add_up, stretches, "imputation")
-    return [GramSample.total(parts) for parts in zip(*totals, strict=True)]
+    return [reduce(add, parts) for parts in zip(*totals, strict=True)]
 
 
 def _completed_moments(parts: list[GramSample], draft: Units) -> tuple[Array, Array, float]:

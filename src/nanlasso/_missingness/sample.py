@@ -9,6 +9,7 @@ from .._inputs.parsed import Table
 from .._util.moments import column_moments, reciprocal, standardised
 from .._util.types import Array, Indices, Mask
 from ..covariates._base import CovariateModel
+from ..covariates._laws.base import without_gaps
 from .evidence import Clusters
 
 #: Values are clipped at this many standard deviations, so that a few outliers decide nothing.
@@ -69,7 +70,6 @@ def clipped_scores(values: np.ndarray) -> Array:
     moments = column_moments(values)
     Z = standardised(values, moments.mean, moments.scale)
     seen = Z == Z
-    np.clip(Z, -CLIP, CLIP, out=Z)
-    Z = np.fmax(Z, -CLIP, out=Z) * seen
+    Z = without_gaps(Z, CLIP)
     Z -= seen * (Z.sum(axis=0) / np.maximum(moments.count, 1))
     return Z

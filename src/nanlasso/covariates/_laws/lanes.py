@@ -57,7 +57,7 @@ def by_relaxation(precision: "csr_array", tolerance: float) -> Fill | None:
 
 
 def inverse_diagonal(precision: "csr_array") -> Array | None:
-    """diag(K^-1) to about four digits, or None if iteration is slow to settle."""
+    """diag(K^-1) to four digits, or two if K is nearly singular. None if it is slow to settle."""
     system, out = _system(precision), np.empty(precision.shape[0])
     work = precision.nnz + 10 * len(out)
     for part in row_blocks(len(out), 1, LANES * max(1, MOST_ENTRIES // 8 // work)):
